@@ -1,0 +1,97 @@
+/* driver.h - what scloud needs from a cloud
+ *
+ * A driver translates and classifies. It never decides, never touches Slurm or the ledger, and never retries,
+ * except to log in again once when a token has expired. Calls block, have a deadline, and run on several
+ * threads at once. Each returns 0, or -1 with 'err' classified and holding the cloud's own code.
+ */
+#pragma once
+#include "cloud/instance.h"
+#include "config/config.h"
+#include "util/bucket.h"
+
+struct pacer;
+
+/* The marks, set in the call that creates an instance. They are a stored format. */
+#define MARK_CLUSTER "scloud-cluster"
+#define MARK_CONTROLLER "scloud-controller"
+#define MARK_POOL "scloud-pool"
+#define MARK_LAUNCH "scloud-launch"
+#define MARK_NODES "scloud-nodes"   /* the launch's nodes in order, as a hostlist */
+#define MARK_RECIPE "scloud-recipe" /* the recipe's digest */
+
+struct launch {
+    const char *id; /* a lower-case UUID, and the idempotency token */
+    const char *cluster, *controller, *pool;
+    const char *controller_address; /* SCLOUD_CONTROLLER for the guest: HOST:PORT[,HOST:PORT] */
+    const struct offering *offering;
+    const struct strvec *nodes; /* within the driver's batch limits */
+    size_t min_count;           /* 1, or nodes->count for all or nothing */
+    /* At least min_count. More on the first call for a job that needs several: a driver that can read its
+     * quota refuses with ERR_QUOTA unless this many would fit. */
+    size_t room_needed;
+    const struct strvec *tags; /* "KEY=VALUE": the recipe's, then any of the job's, which may need mapping */
+    bool repeat;               /* an earlier call with this id may have been carried out */
+};
+
+/* What an instance type gives. */
+struct shape {
+    int cpus, threads_per_core; /* cpus counts threads */
+    long memory_mib;
+    int gpus;
+    char gpu_model[32]; /* lower case, fit for a Gres type; may be empty */
+};
+
+/* What the planner must know of a cloud. */
+struct cloud_traits {
+    size_t max_batch;        /* instances in one create */
+    size_t max_nodes_text;   /* bytes in a create's compressed node list; 0: no limit */
+    size_t max_delete_batch; /* ids in one destroy, stop or start */
+    /* 0: create may be repeated with the same launch and makes nothing twice. Otherwise it may not, and this
+     * is how many seconds a create with no answer is given to show up in a listing. */
+    double settle_time;
+    struct rate creates, instances; /* the account's default limits on creating */
+};
+
+struct driver {
+    const char *name;
+    struct cloud_traits traits;
+    const char *starter; /* the commented "clouds" and "pools" that `scloud init` prints */
+
+    /* Judge settings without any I/O: what is missing, and what means nothing on this cloud. ERR_CONFIG. */
+    int (*validate_cloud)(const struct cloud_config *cloud, struct error *err);
+    int (*validate_recipe)(const struct recipe *recipe, struct error *err);
+    /* Optional. A name that is equal for offerings that share a quota; caller frees. Without it, a quota is
+     * taken to cover one type in one market. */
+    char *(*quota_group)(const struct offering *offering);
+
+    /* Does no I/O and cannot fail: credentials are read by the first call that needs them. 'cloud' and
+     * 'pacer' outlive the result. Every request to the cloud waits for 'pacer' first. */
+    void *(*open)(const struct cloud_config *cloud, struct pacer *pacer);
+    void (*close)(void *impl);
+
+    /* Append every instance marked as 'cluster's, checked here and not only by the cloud's filter, from all
+     * pages and zones. A partial listing is an error. */
+    int (*list)(void *impl, const char *cluster, struct ptrvec *instances, struct error *err);
+
+    /* Append what was made: at least min_count, each with its id, node and state, and its address if known
+     * yet. May return once the cloud has accepted, if a later refusal will show in list() as a 'fault';
+     * otherwise it waits for the outcome. Any error but ERR_UNCERTAIN promises that this call left nothing
+     * behind. */
+    int (*create)(void *impl, const struct launch *launch, struct ptrvec *instances, struct error *err);
+
+    /* Have these deleted, with the disks and ports that create() made, without waiting for the end. One that
+     * is already gone is a success. One bad id does not spare the others; the first error is returned. */
+    int (*destroy)(void *impl, const struct strvec *ids, struct error *err);
+
+    /* Optional, both or neither. After stop() no compute is billed; stopping what is stopped is a success.
+     * start() reports a refusal itself unless list() will show it as a 'fault'. */
+    int (*stop)(void *impl, const struct strvec *ids, struct error *err);
+    int (*start)(void *impl, const struct strvec *ids, struct error *err);
+
+    /* Optional. Append the end of the console's output, 64 KiB at most. */
+    int (*console)(void *impl, const char *id, struct strbuf *output, struct error *err);
+
+    /* Optional. Find what would make 'launch' fail, by dry run or look-ups, creating nothing. */
+    int (*verify)(void *impl, const struct launch *launch, struct error *err);
+    int (*describe)(void *impl, const struct offering *offering, struct shape *shape, struct error *err);
+};

@@ -1,0 +1,18 @@
+#include "unit.h"
+
+int main(int argc, char **argv)
+{
+    Suite *suite = suite_create(argc > 0 ? argv[0] : "unit");
+    TCase *tests = tcase_create("all");
+
+    /* Only there to end a hang: no test may depend on the machine's speed. */
+    tcase_set_timeout(tests, 300);
+    add_tests(tests);
+    suite_add_tcase(suite, tests);
+
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed ? 1 : 0;
+}
