@@ -1,0 +1,304 @@
+"""The state and the dials that simulated clouds share, so that each adds only its wire format.
+
+A simulator derives from HttpCloud and writes cloud_config(), pool_config() and:
+
+    kind(request)                     "create", "list", ...
+    handle(request)                   a Response, or raise Refusal. Runs holding self.lock
+    render_refusal(request, refusal)  a Response in the cloud's error format
+
+handle() works through admit(), add(), listed(), page(), delete(), stop_machine(), start_machine(),
+issue_token() and check_token(). A cloud that refuses after accepting catches admit()'s Refusal, and keeps it
+in its operation or passes it to add() as the 'fault' of a "failed" machine.
+"""
+import copy
+import dataclasses
+import threading
+import time
+import uuid
+
+from clouds.base import Cloud, Instance
+from clouds.server import Request, Response, Server
+
+__all__ = ["HttpCloud", "Machine", "Refusal", "Request", "Response", "SimulatedCloud"]
+
+LIVE = ("pending", "running", "stopping")
+
+
+class Refusal(Exception):
+    """'cls' is a class as Cloud.refuse() takes it, "preempted", or any word of the simulator's own."""
+
+    def __init__(self, cls, code=None, message="", status=None):
+        super().__init__(cls, code, message)
+        self.cls, self.code, self.message, self.status = cls, code, message, status
+
+
+@dataclasses.dataclass
+class Machine(Instance):
+    created: float = dataclasses.field(default_factory=time.time)
+    fault: Refusal = None  # why it failed or ended
+    data: dict = dataclasses.field(default_factory=dict)  # the simulator's own
+    due: tuple = None  # (time, state): its next change
+
+
+@dataclasses.dataclass
+class Fault:
+    """Something to do to some calls of one kind."""
+    kind: str
+    what: object
+    times: int = None
+    after: int = 0
+
+    def strikes(self, kind):
+        if kind != self.kind or self.times == 0:
+            return False
+        if self.after:
+            self.after -= 1
+            return False
+        if self.times is not None:
+            self.times -= 1
+        return True
+
+
+class SimulatedCloud(Cloud):
+    default_page_size = 1000
+
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.lock = threading.Condition(threading.RLock())
+        self.machines = {}  # by id, terminated ones too
+        self.strays = []  # what leftovers() reports: add to it what a delete leaves behind
+        self.console = ""
+        self._tokens = set()
+        self._held = []
+        self._stopped = threading.Event()
+        SimulatedCloud.restore(self)
+
+    def start(self):
+        threading.Thread(target=self._keep_time, daemon=True).start()
+
+    def stop(self):
+        self._stopped.set()
+        SimulatedCloud.restore(self)
+
+    def instances(self):
+        with self.lock:
+            return [copy.copy(each) for each in self.machines.values() if each.state != "terminated"]
+
+    def leftovers(self):
+        return list(self.strays)
+
+    # For the wire format.
+
+    def room(self, type, subnet=None, spot=False):
+        """How many more would fit, as {"capacity": N, "quota": N}; N may be infinite."""
+        def matches(rule, *values):
+            return all(wanted in (None, value) for wanted, value in zip(rule, values))
+
+        live = [each for each in self.machines.values() if each.state in LIVE]
+        rooms = [room - sum(matches(rule, each.type, each.subnet, each.spot) for each in live)
+                 for rule, room in self._stock.items() if matches(rule, type, subnet, spot)]
+        return {"quota": float("inf") if self.quota is None else max(0, self.quota - len(live)),
+                "capacity": max(0, min(rooms, default=float("inf")))}
+
+    def admit(self, type, subnet=None, spot=False, count=1, min_count=None):
+        """How many of 'count' may be made. Raises Refusal if fewer than 'min_count' (default: all) may."""
+        room = self.room(type, subnet, spot)
+        for cls in ("quota", "capacity"):
+            if room[cls] < (count if min_count is None else min_count):
+                raise Refusal(cls, self.codes.get(cls), f"not enough {cls} for {type}")
+        return min(count, *room.values())
+
+    def add(self, id, node, type, subnet=None, spot=False, fault=None, **data):
+        """Make a machine, which boots unless it has a 'fault'."""
+        machine = Machine(id, node, "failed", type, spot, self.new_address(), subnet, fault=fault, data=data)
+        self.machines[id] = machine
+        if not fault:
+            self._change(machine, "pending", self._boot_time, "running")
+        return machine
+
+    def set_state(self, machine, state):
+        """The one place where a state changes, so that the guest hooks are never missed."""
+        was, machine.state, machine.due = machine.state, state, None
+        if state == "running" and was != "running":
+            self.on_boot(copy.copy(machine))
+        elif was == "running" and state != "running":
+            self.on_halt(copy.copy(machine))
+        if state == "terminated" and was != "terminated":
+            self.terminated(machine)
+
+    def terminated(self, machine):
+        """Override to dispose of a machine's disks and cards, or to add them to self.strays."""
+
+    def delete(self, machine):
+        if machine.state not in ("terminating", "terminated"):
+            self._change(machine, "terminating", self._delete_time, "terminated")
+
+    def stop_machine(self, machine):
+        if machine.state in LIVE:
+            self.set_state(machine, "stopped")
+
+    def start_machine(self, machine):
+        """Raises Refusal if there is no room."""
+        if machine.state == "stopped":
+            self.admit(machine.type, machine.subnet, machine.spot)
+            machine.fault = None
+            self._change(machine, "pending", self._boot_time, "running")
+
+    def listed(self, terminated=False):
+        """The machines that a listing shows."""
+        return [each for each in self.machines.values()
+                if (terminated or each.state != "terminated") and time.time() - each.created >= self._lag]
+
+    def page(self, items, token=None, size=None):
+        """One page of 'items', and the token for the next or None."""
+        start = int(token or 0)
+        end = start + min(size or self.page_size, self.page_size)
+        return items[start:end], str(end) if end < len(items) else None
+
+    def issue_token(self):
+        if self.credentials_refused:
+            raise Refusal("login", message="the credentials are refused")
+        token = f"secret-token-{uuid.uuid4().hex}"
+        self._tokens.add(token)
+        return token
+
+    def check_token(self, token):
+        if self.credentials_refused or token not in self._tokens:
+            raise Refusal("token", message="the token has expired")
+
+    def serve(self, kind, detail, carry_out, render_refusal):
+        """Put one call through the dials. Returns its answer, and how to spoil that or None."""
+        self.record(kind, detail)
+        self._stopped.wait(self._latency.get(kind, self._latency.get(None, 0)))
+        with self.lock:
+            self._wait_while_held(kind, False)
+            fault = next((each.what for each in self._faults if each.strikes(kind)), None)
+            try:
+                if isinstance(fault, Refusal):
+                    raise fault
+                answer = carry_out()
+            except Refusal as refusal:
+                answer = render_refusal(refusal)
+            self._wait_while_held(kind, True)
+        return answer, fault if isinstance(fault, str) else None
+
+    def _wait_while_held(self, kind, carried_out):
+        self._held.append(kind)
+        self.lock.wait_for(lambda: self._holds.get(kind) != carried_out)
+        self._held.remove(kind)
+
+    def _change(self, machine, through, seconds, to):
+        self.set_state(machine, through if seconds else to)
+        if seconds:
+            machine.due = (time.monotonic() + seconds, to)
+
+    def _keep_time(self):
+        while not self._stopped.wait(0.1):
+            with self.lock:
+                for machine in list(self.machines.values()):
+                    if machine.due and machine.due[0] <= time.monotonic():
+                        self.set_state(machine, machine.due[1])
+
+    # The dials, as base.py describes them.
+
+    def sell_out(self, type=None, subnet=None, spot=None, room=0):
+        with self.lock:
+            self._stock[type, subnet, spot] = room
+
+    def set_quota(self, count):
+        self.quota = count
+
+    def refuse(self, kind, cls, code=None, message="refused by the test", times=None):
+        self._faults.append(Fault(kind, Refusal(cls, code or self.codes.get(cls), message), times))
+
+    def set_latency(self, seconds, kind=None):
+        self._latency[kind] = seconds
+
+    def hold(self, kind, carried_out=True):
+        self._holds[kind] = carried_out
+
+    def held(self, kind):
+        with self.lock:
+            return self._held.count(kind)
+
+    def release(self, kind=None):
+        with self.lock:
+            self._holds = {each: when for each, when in self._holds.items() if kind not in (None, each)}
+            self.lock.notify_all()
+
+    def lose_reply(self, kind="create", times=1):
+        self._faults.append(Fault(kind, "lost", times))
+
+    def lag_lists(self, seconds):
+        self._lag = seconds
+
+    def break_lists(self, how, after=0, times=None):
+        assert how in ("error", "garbled", "cut", "dropped")
+        what = Refusal("outage", self.codes.get("outage"), "the listing failed") if how == "error" else how
+        self._faults.append(Fault("list", what, times, after))
+
+    def set_page_size(self, count):
+        self.page_size = count
+
+    def slow_deletes(self, seconds):
+        self._delete_time = seconds
+
+    def slow_boots(self, seconds):
+        self._boot_time = seconds
+
+    def expire_tokens(self):
+        self._tokens.clear()
+
+    def refuse_credentials(self):
+        self.credentials_refused = True
+
+    def reclaim(self, id):
+        with self.lock:
+            self.machines[id].fault = Refusal("preempted", self.codes.get("preempted"), "taken back")
+            self.set_state(self.machines[id], "terminated")
+
+    def power_off(self, id):
+        with self.lock:
+            self.set_state(self.machines[id], "stopped")
+
+    def vanish(self, id):
+        with self.lock:
+            self.set_state(self.machines.pop(id), "terminated")
+
+    def set_console(self, text):
+        self.console = text
+
+    def restore(self):
+        with self.lock:
+            self._stock, self._latency, self._holds, self._faults = {}, {}, {}, []
+            self._lag = self._boot_time = self._delete_time = 0
+            self.quota, self.page_size, self.credentials_refused = None, self.default_page_size, False
+            self.lock.notify_all()
+
+
+class HttpCloud(SimulatedCloud):
+    """After start(), self.url is its endpoint, and self.ca_file its authority or None."""
+
+    def start(self):
+        super().start()
+        self._server = Server(self._answer, self.folder if self.tls else None)
+        self.url, self.ca_file = self._server.url, self._server.ca_file
+
+    def stop(self):
+        super().stop()
+        self._server.stop()
+
+    def kind(self, request):
+        raise NotImplementedError
+
+    def handle(self, request):
+        raise NotImplementedError
+
+    def render_refusal(self, request, refusal):
+        raise NotImplementedError
+
+    def _answer(self, request):
+        response, spoil = self.serve(self.kind(request), f"{request.method} {request.path}",
+                                     lambda: self.handle(request),
+                                     lambda refusal: self.render_refusal(request, refusal))
+        return response.spoiled(spoil)

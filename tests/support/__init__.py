@@ -1,0 +1,7 @@
+"""What the driver tests and the end-to-end tests share."""
+import os
+import pathlib
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = pathlib.Path(os.environ.get("SCLOUD_BUILD", ROOT / "build")).resolve()
+SAMPLES = ROOT.parent / "shared" / "samples"  # may be absent
