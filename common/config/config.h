@@ -29,7 +29,8 @@ struct cloud_config {
 struct recipe {
     const struct cloud_config *cloud;
     char *image, *template, *template_version;
-    struct strvec types, subnets, zones, markets;
+    struct strvec types, subnets, zones;
+    struct strvec markets; /* "spot" or "on-demand"; never empty */
     char *network, *key_name, *instance_profile, *placement_group;
     struct strvec security_groups;
     struct strvec tags; /* "KEY=VALUE" */
@@ -38,9 +39,9 @@ struct recipe {
     char *extra;             /* the text of the 'extra' file, known to be one JSON object */
     char *user_data_path;    /* NULL: the pool sets none */
     struct strbuf user_data; /* that file's bytes; if it is text, without a byte-order mark or CRLF */
-    /* 16 hex digits over everything above except types, subnets, zones, markets and tags. It marks instances,
-     * so it must stay the same from release to release: a stopped instance with another digest is replaced.
-     */
+    /* 16 hex digits over everything above except types, subnets, zones, markets, tags and user_data_path; of
+     * the cloud, only its name counts. It marks instances, so it must stay the same from release to release:
+     * a stopped instance with another digest is replaced. */
     char digest[17];
     int line;
 };
@@ -83,9 +84,8 @@ struct config {
     struct ptrvec pools;      /* struct pool */
     struct strmap pool_by_node;
     struct policy policy;
-    struct strvec
-        files;       /* this file and every one that it names, credentials too: what to watch for changes */
-    uint64_t digest; /* of the settings, user data and extras; comments and layout do not count */
+    struct strvec files; /* to watch for changes: this file and each that it names, credentials too */
+    uint64_t digest;     /* of the settings, user data and extras; comments and layout do not count */
     int references;
 };
 

@@ -19,6 +19,15 @@ static size_t sequence_length(const unsigned char *s)
     return length;
 }
 
+bool text_is_utf8(const char *text)
+{
+    size_t length = 1;
+
+    for (const unsigned char *s = (const unsigned char *)text; *s && length; s += length)
+        length = sequence_length(s);
+    return length > 0;
+}
+
 /* Space, the C0 and C1 controls, and Unicode's line and paragraph separators. */
 static bool is_blank(const unsigned char *s, size_t length)
 {

@@ -35,6 +35,8 @@ static inline const char *plural(size_t count)
  */
 void text_clean_line(char *out, size_t size, const char *text);
 
+bool text_is_utf8(const char *text);
+
 /* FNV-1a, for telling things apart and never for secrecy. Start from HASH_START and chain. */
 #define HASH_START UINT64_C(0xcbf29ce484222325)
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length);

@@ -1,0 +1,7 @@
+/* pools.h - one entry of "pools": its nodes, its recipes, and the offerings that follow from them */
+#pragma once
+#include "config/reader.h"
+
+/* Read the group and add it to config->pools. The clouds and the policy must have been read. */
+int read_pool(struct reader *reader, const config_setting_t *group);
+void pool_free(struct pool *pool);
