@@ -3,12 +3,15 @@ project(scloud VERSION 0.1.0 LANGUAGES C DESCRIPTION "Starts and stops cloud nod
 
 option(BUILD_TESTING "Build the tests" ON)
 option(SCLOUD_WERROR "Treat warnings as errors" OFF)
+option(SCLOUD_FUZZ "Build the fuzzers, and everything with ASan and UBSan; needs clang" OFF)
 set(SCLOUD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
 
 set(CMAKE_C_STANDARD 11)
+# Otherwise a function of ours replaces a library's own of the same name: libconfig has a strbuf_release too.
+set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE SCLOUD_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes
@@ -17,6 +20,13 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Ws
 add_link_options(-Wl,--as-needed)
 if(SCLOUD_WERROR)
     add_compile_options(-Werror)
+endif()
+if(SCLOUD_FUZZ)
+    if(NOT CMAKE_C_COMPILER_ID MATCHES "Clang" OR NOT BUILD_TESTING)
+        message(FATAL_ERROR "SCLOUD_FUZZ needs BUILD_TESTING and clang; configure with -DCMAKE_C_COMPILER=clang")
+    endif()
+    set(SCLOUD_SANITIZE address,undefined)
+    add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 if(SCLOUD_SANITIZE)
     add_compile_options(-fsanitize=${SCLOUD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -23,3 +23,7 @@ if(config_sources)
     add_executable(driver-probe drivers/probe.c)
     target_link_libraries(driver-probe PRIVATE common)
 endif()
+
+if(SCLOUD_FUZZ)
+    add_subdirectory(fuzz)
+endif()
