@@ -4,6 +4,7 @@
 
 // clang-format off
 #define DRIVERS(X) \
+    X(azure) \
     /* end of the list */
 // clang-format on
 

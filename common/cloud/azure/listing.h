@@ -1,0 +1,18 @@
+/* listing.h - a cluster's VMs. Azure keeps their tags, their power states and their addresses in three lists.
+ */
+#pragma once
+#include "cloud/azure/arm.h"
+#include "cloud/instance.h"
+
+#define VM_TYPE "Microsoft.Compute/virtualMachines"
+
+int azure_list(struct arm *arm, const char *cluster, struct ptrvec *instances, struct error *err);
+
+/* The rest is pure: the three lists joined, item by item. The arguments outlive the result. */
+NEVER_NULL struct azure_listing *azure_listing_create(const struct cloud_config *cloud, const char *cluster);
+/* Each is an arm_visitor with the listing as its context. Give it all VMs first. */
+bool azure_listing_add_vm(void *context, json_object *vm);
+bool azure_listing_add_status(void *context, json_object *vm);
+bool azure_listing_add_card(void *context, json_object *card);
+/* Append the cluster's instances, unless 'instances' is NULL, and free the listing. */
+void azure_listing_finish(struct azure_listing *listing, struct ptrvec *instances);

@@ -1,0 +1,178 @@
+#include "cloud/azure/settings.h"
+
+#include <strings.h>
+
+#include "cloud/azure/errors.h"
+#include "cloud/azure/vm_request.h"
+#include "util/text.h"
+
+const char azure_starter[] =
+    "clouds = {\n"
+    "  azure = {\n"
+    "    driver = \"azure\";\n"
+    "    region = \"eastus\";\n"
+    "    subscription = \"00000000-0000-0000-0000-000000000000\";   # az account show --query id\n"
+    "    resource_group = \"slurm\";         # the nodes are made here\n"
+    "    # What `az ad sp create-for-rbac` prints. Without it, this machine's managed identity is used.\n"
+    "    # credentials_file = \"azure.json\";\n"
+    "  };\n"
+    "};\n"
+    "\n"
+    "pools = {\n"
+    "  cpu = {\n"
+    "    nodes = \"cpu-[001-010]\";\n"
+    "    cloud = \"azure\";\n"
+    "    image = \"slurm-node\";             # a name in the group, a resource id, or "
+    "PUBLISHER:OFFER:SKU:VERSION\n"
+    "    types = [\"Standard_D4s_v5\", \"Standard_D4as_v5\"];   # tried in this order\n"
+    "    network = \"slurm\";                # the virtual network\n"
+    "    subnets = \"nodes\";\n"
+    "    key_name = \"slurm\";               # an SSH key made by `az sshkey create`, or the public key "
+    "itself\n"
+    "    # zones = [\"1\", \"2\", \"3\"];\n"
+    "    # markets = [\"spot\", \"on-demand\"];\n"
+    "    # user_data = \"boot.sh\";\n"
+    "    max_instances = 10;\n"
+    "  };\n"
+    "};\n";
+
+static int refuse_key(bool is_set, const char *key, const char *hint, struct error *err)
+{
+    return is_set ? error_set(err, ERR_CONFIG, "%s means nothing on Azure; %s", key, hint) : 0;
+}
+
+static int require_key(bool is_set, const char *key, const char *hint, struct error *err)
+{
+    return is_set ? 0 : error_set(err, ERR_CONFIG, "Azure needs %s: %s", key, hint);
+}
+
+static bool is_plain_name(const char *name)
+{
+    return *name && !strpbrk(name, "/ ") && name[strlen(name) - 1] != '.';
+}
+
+int azure_validate_cloud(const struct cloud_config *cloud, struct error *err)
+{
+    const char *region = cloud->region;
+
+    if (refuse_key(cloud->project, "project", "use subscription and resource_group", err) < 0 ||
+        refuse_key(cloud->program, "program", "remove it", err) < 0 ||
+        require_key(!str_empty(region), "region", "a name such as \"eastus\"", err) < 0 ||
+        require_key(cloud->subscription, "subscription", "what `az account show --query id` prints", err) <
+            0 ||
+        require_key(cloud->resource_group, "resource_group", "the group to make the nodes in", err) < 0)
+        return -1;
+    if (strpbrk(region, " /'-_"))
+        return error_set(err, ERR_CONFIG, "region \"%s\" must be Azure's short name, such as \"eastus\"",
+                         region);
+    if (!azure_is_guid(cloud->subscription))
+        return error_set(err, ERR_CONFIG,
+                         "subscription must be an id, not a name: what `az account show --query id` prints");
+    if (!is_plain_name(cloud->resource_group))
+        return error_set(err, ERR_CONFIG, "resource_group must be the group's name alone");
+    if (cloud->profile && (cloud->credentials_file || !azure_is_guid(cloud->profile)))
+        return error_set(
+            err, ERR_CONFIG,
+            "on Azure, profile is the client id of a user-assigned managed identity, and does not "
+            "go with credentials_file");
+    return 0;
+}
+
+/* The value is not quoted, since an id holds the subscription's. */
+static int check_resource(const char *key, const char *value, struct error *err)
+{
+    if (!value || is_plain_name(value) ||
+        strncasecmp(value, "/subscriptions/", strlen("/subscriptions/")) == 0)
+        return 0;
+    return error_set(err, ERR_CONFIG,
+                     "%s takes a name in the resource group, or a whole id that starts with /subscriptions/",
+                     key);
+}
+
+static int check_places(const struct recipe *recipe, struct error *err)
+{
+    strvec_foreach(subnet, &recipe->subnets)
+        if (check_resource("subnets", subnet, err) < 0 ||
+            require_key(subnet[0] == '/' || recipe->network, "network",
+                        "the virtual network that the subnets are in", err) < 0)
+            return -1;
+    strvec_foreach(zone, &recipe->zones)
+        if (zone[0] < '1' || zone[0] > '9' || zone[1])
+            return error_set(err, ERR_CONFIG, "zone \"%s\": Azure's zones are \"1\", \"2\" and \"3\"", zone);
+    if (recipe->security_groups.count > 1)
+        return error_set(err, ERR_CONFIG, "security_groups: on Azure a network card takes only one");
+    strvec_foreach(group, &recipe->security_groups)
+        if (check_resource("security_groups", group, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int check_tags(const struct strvec *tags, struct error *err)
+{
+    if (tags->count > AZURE_TAG_LIMIT - AZURE_MARKS)
+        return error_set(err, ERR_CONFIG, "tags: Azure has room for %d beside scloud's own",
+                         AZURE_TAG_LIMIT - AZURE_MARKS);
+    strvec_foreach(pair, tags) {
+        size_t name_length = strcspn(pair, "=");
+
+        if (strcspn(pair, AZURE_NOT_IN_TAG_NAMES) < name_length)
+            return error_set(err, ERR_CONFIG, "tag \"%.*s\": Azure allows none of %s in a name",
+                             (int)name_length, pair, AZURE_NOT_IN_TAG_NAMES);
+        if (name_length > AZURE_TAG_NAME_MAX || strlen(pair + name_length) > AZURE_TAG_VALUE_MAX + 1)
+            return error_set(err, ERR_CONFIG, "tag \"%.40s\": Azure allows %d bytes of name and %d of value",
+                             pair, AZURE_TAG_NAME_MAX, AZURE_TAG_VALUE_MAX);
+    }
+    return 0;
+}
+
+static int check_extra(const struct recipe *recipe, struct error *err)
+{
+    static const struct {
+        const char *path, *hint;
+    } taken[] = {
+        { "location", "use the cloud's region" },
+        { "zones", "use the pool's zones" },
+        { "tags", "use the pool's tags" },
+        { "properties.priority", "use the pool's markets" },
+        { "properties.hardwareProfile.vmSize", "use the pool's types" },
+        { "properties.storageProfile.imageReference", "use the pool's image" },
+        { "properties.storageProfile.osDisk.name", "each node needs a disk of its own" },
+        { "properties.osProfile.customData", "use the pool's user_data" },
+        { "properties.osProfile.computerName", "each node needs a name of its own" },
+        { "properties.networkProfile.networkInterfaces", "use networkInterfaceConfigurations" },
+    };
+    auto_json json_object *extra =
+        recipe->extra ? json_parse_object(recipe->extra, strlen(recipe->extra)) : NULL;
+
+    for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
+        if (json_at(extra, taken[i].path))
+            return error_set(err, ERR_CONFIG, "extra must not set %s; %s", taken[i].path, taken[i].hint);
+    return require_key(recipe->key_name || json_at(extra, "properties.osProfile.adminPassword") ||
+                           json_at(extra, "properties.osProfile.linuxConfiguration.ssh"),
+                       "key_name", "an SSH key made by `az sshkey create`, or the public key itself", err);
+}
+
+int azure_validate_recipe(const struct recipe *recipe, struct error *err)
+{
+    if (refuse_key(recipe->template, "template", "use image, and extra for the rest", err) < 0 ||
+        refuse_key(recipe->template_version, "template_version", "remove it", err) < 0 ||
+        refuse_key(recipe->config_drive, "config_drive", "remove it", err) < 0 ||
+        require_key(!str_empty(recipe->image), "image", "a name, an id or PUBLISHER:OFFER:SKU:VERSION", err) <
+            0 ||
+        require_key(recipe->types.count, "types", "sizes such as \"Standard_D4s_v5\"", err) < 0 ||
+        require_key(recipe->subnets.count, "subnets", "ids, or names together with network", err) < 0)
+        return -1;
+    if (azure_image_kind(recipe->image) == IMAGE_MALFORMED)
+        return error_set(
+            err, ERR_CONFIG,
+            "image must be a name in the resource group, an id that starts with /subscriptions/, "
+            "/SharedGalleries/ or /CommunityGalleries/, or PUBLISHER:OFFER:SKU:VERSION");
+    if (check_resource("network", recipe->network, err) < 0 ||
+        check_resource("placement_group", recipe->placement_group, err) < 0 ||
+        check_resource("instance_profile", recipe->instance_profile, err) < 0 ||
+        check_places(recipe, err) < 0 || check_tags(&recipe->tags, err) < 0)
+        return -1;
+    if (!azure_is_public_key(recipe->key_name) && check_resource("key_name", recipe->key_name, err) < 0)
+        return error_prefix(err, "unless it is the text of an RSA or Ed25519 public key");
+    return check_extra(recipe, err);
+}
