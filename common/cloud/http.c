@@ -293,7 +293,9 @@ int base64_decode(const char *text, struct strbuf *out)
     int most = 0, rest = 0;
 
     EVP_DecodeInit(decoder);
-    bool ok = EVP_DecodeUpdate(decoder, bytes, &most, (const unsigned char *)text, (int)length) >= 0 &&
+    /* libcrypto takes a '-' for the end of a PEM block, and would drop the rest in silence. */
+    bool ok = !strchr(text, '-') &&
+              EVP_DecodeUpdate(decoder, bytes, &most, (const unsigned char *)text, (int)length) >= 0 &&
               EVP_DecodeFinal(decoder, bytes + most, &rest) >= 0;
     EVP_ENCODE_CTX_free(decoder);
     if (ok)
