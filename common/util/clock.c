@@ -63,9 +63,11 @@ static size_t format_utc(struct time_text *out, const char *format, double when)
 struct time_text time_format(double when)
 {
     struct time_text out = { "" };
-    size_t used = format_utc(&out, "%Y-%m-%dT%H:%M:%S", when);
+    double rounded = when + 0.0005; /* a double holds .678 as .67799... */
+    size_t used = format_utc(&out, "%Y-%m-%dT%H:%M:%S", rounded);
+    int milliseconds = (int)((rounded - (double)(time_t)rounded) * 1000);
 
-    snprintf(out.text + used, sizeof(out.text) - used, ".%03dZ", (int)((when - (double)(time_t)when) * 1000));
+    snprintf(out.text + used, sizeof(out.text) - used, ".%03dZ", milliseconds);
     return out;
 }
 
