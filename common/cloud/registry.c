@@ -5,6 +5,7 @@
 // clang-format off
 #define DRIVERS(X) \
     X(azure) \
+    X(gce) \
     /* end of the list */
 // clang-format on
 

@@ -1,0 +1,190 @@
+/* create.c - one bulkInsert, followed to its end
+ *
+ * A refused launch leaves no instance to carry a fault, so the operation is awaited. It gives counts and no
+ * names, so the launch is then listed. A repeat makes nothing twice, for three separate reasons: it takes up
+ * the earlier operation, it sends the same requestId, and it asks for the same names.
+ */
+#include "cloud/gce/errors.h"
+#include "cloud/gce/gce.h"
+#include "cloud/gce/names.h"
+#include "cloud/gce/preemption.h"
+#include "cloud/gce/request.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+struct search {
+    const char *request_id;
+    json_object *found;
+};
+
+static int pick_operation(void *context, json_object *page, struct error *err)
+{
+    struct search *search = context;
+    json_object *operations = json_array(page, "items");
+
+    (void)err;
+    for (size_t i = 0; i < json_count(operations) && !search->found; i++) {
+        json_object *operation = json_object_array_get_idx(operations, i);
+
+        if (str_eq(json_str(operation, "clientOperationId"), search->request_id) &&
+            str_eq(json_str(operation, "operationType"), "bulkInsert"))
+            search->found = json_object_get(operation);
+    }
+    return 0;
+}
+
+/* Sending again instead could be refused for the very quota that the first call is using. */
+static int find_earlier_operation(struct gce *gce, const struct launch *launch, json_object **operation,
+                                  struct error *err)
+{
+    auto_free char *path = xasprintf("zones/%s/operations", launch->offering->zone);
+    auto_free char *filter = xasprintf("clientOperationId = \"%s\"", launch->id);
+    struct search search = { .request_id = launch->id };
+    struct gce_query query = {
+        .path = path,
+        .filter = filter,
+        .kind = "compute#operationList",
+        .fields = "items",
+        .page_size = 500,
+        .visit = pick_operation,
+        .context = &search,
+    };
+    int rc = gce_each_page(gce->api, &query, err);
+
+    *operation = search.found;
+    return rc;
+}
+
+static json_object *prepare_body(struct gce *gce, const struct launch *launch, struct error *err)
+{
+    const char *project = gce_project(gce->api, err);
+    auto_json json_object *template = NULL;
+
+    if (!project || gce_fetch_template(gce, launch->offering->recipe, &template, err) < 0)
+        return NULL;
+    /* Google checks min_count by itself. */
+    if (!launch->repeat && launch->room_needed > launch->min_count &&
+        gce_check_room(gce, launch, template, err) < 0)
+        return NULL;
+    return gce_request_body(launch, project, template, err);
+}
+
+static json_object *send_request(struct gce *gce, const struct launch *launch, struct error *err)
+{
+    auto_json json_object *body = prepare_body(gce, launch, err);
+
+    return body ? gce_call(gce->api, "POST", body, err, "zones/%s/instances/bulkInsert?requestId=%s",
+                           launch->offering->zone, launch->id)
+                : NULL;
+}
+
+/* How many instances a finished operation says it left. */
+static double count_made(const struct launch *launch, json_object *operation)
+{
+    auto_free char *path =
+        xasprintf("instancesBulkInsertOperationMetadata.perLocationStatus.zones/%s", launch->offering->zone);
+    json_object *counts = json_at(operation, path);
+
+    if (counts)
+        return json_number(counts, "createdVmCount", 0) - json_number(counts, "deletedVmCount", 0);
+    return json_at(operation, "error") ? 0 : (double)launch->min_count;
+}
+
+/* When all were made their names are known, whatever a lagging list shows. */
+static void add_unlisted(const struct launch *launch, struct gce_listing *listing)
+{
+    for (size_t i = 0; i < launch->nodes->count; i++) {
+        auto_free char *name = gce_instance_name(launch->nodes->items[i], launch->id, i);
+        auto_free char *id = xasprintf("%s/%s", launch->offering->zone, name);
+
+        if (!strmap_get(&listing->by_id, id))
+            *instance_add(&listing->instances) = (struct instance){
+                .id = take(id),
+                .node = xstrdup(launch->nodes->items[i]),
+                .controller = xstrdup(launch->controller),
+                .pool = xstrdup(launch->pool),
+                .launch = xstrdup(launch->id),
+                .recipe = xstrdup(launch->offering->recipe->digest),
+                .type = xstrdup(launch->offering->type),
+                .spot = launch->offering->spot,
+                .state = INSTANCE_PENDING,
+            };
+    }
+}
+
+static int list_outcome(struct gce *gce, const struct launch *launch, json_object *operation,
+                        struct gce_listing *listing, struct error *err)
+{
+    struct error refusal = { 0 };
+    bool failed = gce_operation_error(operation, gce_project(gce->api, err), &refusal) < 0;
+    bool names_taken = str_eq(refusal.code, "RESOURCE_ALREADY_EXISTS");
+    double made = count_made(launch, operation);
+
+    if (gce_fill_listing(gce, launch->offering->zone, listing, err) < 0) {
+        if (names_taken || made > 0 || !gce_operation_rolled_back(operation))
+            return gce_uncertain(err);
+        *err = refusal;
+        return -1;
+    }
+    if (!failed && made >= (double)launch->nodes->count)
+        add_unlisted(launch, listing);
+
+    size_t listed = listing->instances.count;
+    /* By the time of a repeat, one that is missing has more likely been preempted than not been listed yet.
+     */
+    if (listed >= launch->min_count && ((double)listed >= made || launch->repeat))
+        return 0;
+    if (failed && !names_taken && !listed && made <= 0) {
+        *err = refusal;
+        return -1;
+    }
+    return error_set_code(err, ERR_UNCERTAIN, str_or(refusal.code, "NotListed"),
+                          "the launch has ended, but %zu of its %zu instances are listed", listed,
+                          launch->nodes->count);
+}
+
+/* Google forgets operations and request ids in time, and then only the instances bear witness. */
+static int list_without_operation(struct gce *gce, const struct launch *launch, struct gce_listing *listing,
+                                  struct error *err)
+{
+    if (gce_fill_listing(gce, launch->offering->zone, listing, err) < 0)
+        return -1;
+    if (listing->instances.count && listing->instances.count < launch->min_count)
+        return error_set_code(err, ERR_UNCERTAIN, "NotListed",
+                              "only %zu of the launch's instances are listed", listing->instances.count);
+    return 0;
+}
+
+static int carry_out(struct gce *gce, const struct launch *launch, struct gce_listing *listing,
+                     struct error *err)
+{
+    auto_json json_object *operation = NULL;
+
+    if (launch->repeat) {
+        if (find_earlier_operation(gce, launch, &operation, err) < 0 ||
+            (!operation && list_without_operation(gce, launch, listing, err) < 0))
+            return -1;
+        if (listing->instances.count)
+            return 0;
+    }
+    if (!operation)
+        operation = send_request(gce, launch, err);
+    if (!operation)
+        return str_eq(err->code, "alreadyExists") ? gce_uncertain(err) : -1;
+    if (gce_await(gce->api, launch->offering->zone, &operation, clock_monotonic() + GCE_OPERATION_PATIENCE,
+                  err) < 0)
+        return -1;
+    return list_outcome(gce, launch, operation, listing, err);
+}
+
+int gce_create(void *impl, const struct launch *launch, struct ptrvec *instances, struct error *err)
+{
+    struct gce *gce = impl;
+    auto_gce_listing struct gce_listing listing = { .cluster = launch->cluster, .launch = launch->id };
+
+    if (carry_out(gce, launch, &listing, err) < 0)
+        return -1;
+    gce_spots_remember(gce->spots, launch->cluster, &listing.instances);
+    gce_listing_hand_over(&listing, instances);
+    return 0;
+}

@@ -1,0 +1,69 @@
+/* driver.c - Google Compute Engine */
+#include "cloud/gce/gce.h"
+#include "cloud/gce/preemption.h"
+
+static const char starter[] =
+    "clouds = {\n"
+    "  google = {\n"
+    "    driver = \"gce\";\n"
+    "    project = \"my-project\";\n"
+    "    region = \"us-central1\";\n"
+    "    # A service account's JSON key. On a VM, leave it out to use the VM's own account.\n"
+    "    # credentials_file = \"gce-key.json\";\n"
+    "  };\n"
+    "};\n"
+    "\n"
+    "pools = {\n"
+    "  cpu = {\n"
+    "    nodes = \"cpu-[001-010]\";\n"
+    "    cloud = \"google\";\n"
+    "    image = \"family/slurm-node\";   # with slurmd and cloud-init; or template = \"NAME\"\n"
+    "    types = [\"n2-standard-4\", \"n2d-standard-4\"];\n"
+    "    zones = [\"us-central1-a\", \"us-central1-b\"];\n"
+    "    subnets = \"default\";\n"
+    "    # markets = [\"spot\", \"on-demand\"];\n"
+    "    # security_groups = \"slurm-node\";   # network tags, for firewall rules\n"
+    "    # user_data = \"boot.sh\";\n"
+    "    max_instances = 10;\n"
+    "  };\n"
+    "};\n";
+
+static void *gce_open(const struct cloud_config *cloud, struct pacer *pacer)
+{
+    struct gce *gce = xcalloc(1, sizeof(*gce));
+
+    *gce = (struct gce){ .cloud = cloud, .api = gce_api_create(cloud, pacer), .spots = gce_spots_create() };
+    return gce;
+}
+
+static void gce_close(void *impl)
+{
+    struct gce *gce = impl;
+
+    gce_spots_destroy(gce->spots);
+    gce_api_destroy(gce->api);
+    free(gce);
+}
+
+const struct driver gce_driver = {
+    .name = "gce",
+    .traits = {
+        .max_batch = 1000,
+        .max_nodes_text = 4096, /* every listing repeats it for every instance */
+        .max_delete_batch = 20, /* each is a call of its own, so small batches run side by side */
+    },
+    .starter = starter,
+    .validate_cloud = gce_validate_cloud,
+    .validate_recipe = gce_validate_recipe,
+    .quota_group = gce_quota_group,
+    .open = gce_open,
+    .close = gce_close,
+    .list = gce_list,
+    .create = gce_create,
+    .destroy = gce_destroy,
+    .stop = gce_stop,
+    .start = gce_start,
+    .console = gce_console,
+    .verify = gce_verify,
+    .describe = gce_describe,
+};

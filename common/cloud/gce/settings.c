@@ -1,0 +1,115 @@
+/* settings.c - what a configuration must, may and may not say for Compute Engine */
+#include "cloud/gce/gce.h"
+#include "cloud/gce/names.h"
+#include "cloud/gce/request.h"
+#include "util/text.h"
+
+enum {
+    SMALLEST_DISK_GB = 10,
+    TAG_LIMIT = 56, /* of 64 labels; the rest are for scloud's marks and a job's tags */
+};
+
+static int refuse_if(bool set, const char *key, const char *advice, struct error *err)
+{
+    return set ? error_set(err, ERR_CONFIG, "%s means nothing on Compute Engine; %s", key, advice) : 0;
+}
+
+int gce_validate_cloud(const struct cloud_config *cloud, struct error *err)
+{
+    if (refuse_if(cloud->profile, "profile", "name a key with credentials_file", err) < 0 ||
+        refuse_if(cloud->subscription, "subscription", "use project", err) < 0 ||
+        refuse_if(cloud->resource_group, "resource_group", "use project", err) < 0 ||
+        refuse_if(cloud->program, "program", "remove it", err) < 0)
+        return -1;
+    if (cloud->project && (!gce_is_path(cloud->project) || strchr(cloud->project, '/')))
+        return error_set(err, ERR_CONFIG,
+                         "project must be the project's id, in lower case, and not its name");
+    if (cloud->region && (!gce_is_name(cloud->region) || !strchr("0123456789", strchr(cloud->region, 0)[-1])))
+        return error_set(err, ERR_CONFIG, "region \"%s\" is not a region's name, such as us-central1",
+                         cloud->region);
+    return 0;
+}
+
+static int check_names(const char *key, const struct strvec *names, const char *example, struct error *err)
+{
+    strvec_foreach(name, names)
+        if (!gce_is_name(name))
+            return error_set(err, ERR_CONFIG, "%s must hold plain lower-case names, such as %s", key,
+                             example);
+    return 0;
+}
+
+static int check_path(const char *key, const char *path, struct error *err)
+{
+    if (path && !gce_is_path(path))
+        return error_set(err, ERR_CONFIG,
+                         "%s must be a name or a resource's path, in lower case with no spaces", key);
+    return 0;
+}
+
+static int check_zones(const struct recipe *recipe, struct error *err)
+{
+    if (!recipe->zones.count)
+        return error_set(err, ERR_CONFIG, "zones is missing; give one or more, such as us-central1-a");
+    if (check_names("zones", &recipe->zones, "us-central1-a", err) < 0)
+        return -1;
+    strvec_foreach(zone, &recipe->zones) {
+        auto_free char *region = gce_region_of(zone);
+
+        if (!strchr(region, '-'))
+            return error_set(err, ERR_CONFIG, "%s is not a zone, such as us-central1-a", zone);
+        if (recipe->cloud->region && !str_eq(region, recipe->cloud->region))
+            return error_set(err, ERR_CONFIG, "zone %s is not in the cloud's region, %s", zone,
+                             recipe->cloud->region);
+    }
+    return 0;
+}
+
+static int check_extra(const char *text, struct error *err)
+{
+    auto_json json_object *extra = text ? json_parse_object(text, strlen(text)) : NULL;
+
+    if (!extra)
+        return 0;
+    json_object_object_foreach(extra, key, value)
+        if (!str_eq(key, "instanceProperties") || !json_object_is_type(value, json_type_object))
+            return error_set(err, ERR_CONFIG,
+                             "extra cannot set \"%s\"; write it as { \"instanceProperties\": { ... } }", key);
+    return 0;
+}
+
+static int check_required(const struct recipe *recipe, struct error *err)
+{
+    auto_json json_object *base = gce_base_properties(&(struct offering){ .recipe = recipe }, NULL);
+
+    if (!recipe->template && !recipe->image && !gce_boot_disk(base))
+        return error_set(err, ERR_CONFIG, "it needs an image or a template");
+    if (!recipe->template && !recipe->types.count)
+        return error_set(err, ERR_CONFIG, "it needs types, such as n2-standard-4, or a template");
+    return check_zones(recipe, err);
+}
+
+int gce_validate_recipe(const struct recipe *recipe, struct error *err)
+{
+    if (refuse_if(recipe->key_name, "key_name", "use OS Login, or ssh-keys in the metadata", err) < 0 ||
+        refuse_if(recipe->config_drive, "config_drive", "remove it", err) < 0 ||
+        refuse_if(recipe->template_version, "template_version", "templates have no versions", err) < 0 ||
+        check_extra(recipe->extra, err) < 0 || check_required(recipe, err) < 0 ||
+        check_names("types", &recipe->types, "n2-standard-4", err) < 0 ||
+        check_names("security_groups", &recipe->security_groups, "the network tag slurm-node", err) < 0 ||
+        check_path("image", recipe->image, err) < 0 || check_path("template", recipe->template, err) < 0 ||
+        check_path("network", recipe->network, err) < 0 ||
+        check_path("placement_group", recipe->placement_group, err) < 0)
+        return -1;
+    strvec_foreach(subnet, &recipe->subnets)
+        if (check_path("each of subnets", subnet, err) < 0)
+            return -1;
+    if (recipe->instance_profile && !strchr(recipe->instance_profile, '@') &&
+        !str_eq(recipe->instance_profile, "default"))
+        return error_set(err, ERR_CONFIG, "instance_profile must be a service account's e-mail address");
+    if (recipe->boot_volume_gb && recipe->boot_volume_gb < SMALLEST_DISK_GB)
+        return error_set(err, ERR_CONFIG, "boot_volume_gb must be at least %d", SMALLEST_DISK_GB);
+    if (recipe->tags.count > TAG_LIMIT)
+        return error_set(err, ERR_CONFIG, "there may be at most %d tags", TAG_LIMIT);
+    return 0;
+}
