@@ -10,6 +10,7 @@
 enum {
     MAX_DEPTH = 8,
     MAX_GROUP_MEMBERS = 5000, /* libconfig compares each name with all before it */
+    MAX_VALUES = 250000,      /* libconfig spends about 100 bytes on each */
     QUOTED_BYTES = 40,
 };
 
@@ -35,6 +36,7 @@ struct scan {
     enum expecting expecting;
     char *last_token;
     int last_line;
+    int values;
     struct level levels[MAX_DEPTH + 1], *level;
     const char *path;
     struct error *err;
@@ -267,6 +269,8 @@ static int scan_equals(struct scan *scan)
 
 static int scan_value(struct scan *scan, const char *word)
 {
+    if (++scan->values > MAX_VALUES)
+        return fail(scan, scan->line, "the file has too many values; the limit is %d", MAX_VALUES);
     if (strchr("{[(", *scan->at))
         return open_level(scan);
     scan->expecting = SEPARATOR;

@@ -158,7 +158,7 @@ static int check_tags(const struct reader *reader, const config_setting_t *group
     return 0;
 }
 
-/* "types" = "a,b" would otherwise be found out only when the cloud refuses a launch. */
+/* types = "a,b" would otherwise be found out only when the cloud refuses a launch. */
 static int refuse_commas(const struct reader *reader, const config_setting_t *group, const char *name,
                          const struct strvec *list)
 {

@@ -34,6 +34,7 @@ extern const struct section top_section, slurm_section; /* struct config */
 extern const struct section policy_section, cloud_section, pool_section, recipe_section;
 extern const struct section *const all_sections[]; /* ends with NULL */
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares 'key'
 #define section_foreach(key, section) for (const struct key *key = (section)->keys; (key)->name; (key)++)
 
 /* The field of 'object' that holds 'key'. Like strchr, it is as constant as its argument. */

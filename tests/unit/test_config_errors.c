@@ -209,6 +209,17 @@ START_TEST(refuses_only_past_a_limit)
 }
 END_TEST
 
+START_TEST(refuses_a_flood_of_values)
+{
+    auto_strbuf struct strbuf text = { 0 };
+
+    strbuf_puts(&text, "cluster = (");
+    for (int i = 0; i < 250000; i++)
+        strbuf_puts(&text, "1,");
+    assert_refused(text.data, 1, "too many values");
+}
+END_TEST
+
 /* Errors reach logs and Reasons, and a proxy's URL may hold a password. */
 static const char *const proxies[] = {
     "\"http://me:hunter2@proxy \"", "\"http://me:hunter2@proxy",     "http://me:hunter2@proxy",
@@ -232,5 +243,6 @@ void add_tests(TCase *tests)
     add_table(tests, refuses_in_a_pool, in_a_pool);
     add_table(tests, refuses_a_whole_file, whole_files);
     add_table(tests, refuses_only_past_a_limit, limits);
+    tcase_add_test(tests, refuses_a_flood_of_values);
     add_table(tests, never_repeats_a_proxy, proxies);
 }
