@@ -6,6 +6,7 @@
 #define DRIVERS(X) \
     X(azure) \
     X(gce) \
+    X(ec2) \
     /* end of the list */
 // clang-format on
 

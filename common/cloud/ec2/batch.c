@@ -1,0 +1,143 @@
+/* batch.c - a refused batch is halved until the ids at fault stand alone. The message is not searched for
+ * them: its wording is not promised, and a wrong guess would leave an instance running. */
+#include "cloud/ec2/batch.h"
+
+#include "util/text.h"
+
+enum {
+    FILTER_VALUES = 200,
+    SIFT_ABOVE = 32, /* with fewer ids, halving costs no more than asking which exist */
+    /* A denial may be of one instance or of all. This many find one or two among a thousand. */
+    DENIAL_LIMIT = 24,
+    MAX_HALVINGS = 64,
+};
+
+struct batch {
+    struct ec2_api *api;
+    const char *action;
+    bool gone_is_done;
+    struct error first_error;
+};
+
+struct span {
+    char *const *ids;
+    size_t count;
+};
+
+static int send_span(const struct batch *batch, struct span span, struct error *err)
+{
+    auto_strbuf struct strbuf form = { 0 };
+
+    ec2_form_add_list(&form, "InstanceId", span.ids, span.count);
+    return ec2_call(batch->api, &(struct ec2_call){ batch->action, form.data }, err);
+}
+
+static bool is_not_found(const struct error *err)
+{
+    return str_eq(err->code, "InvalidInstanceID.NotFound");
+}
+
+static bool is_denial(const struct error *err)
+{
+    return str_eq(err->code, "UnauthorizedOperation");
+}
+
+static bool may_be_one_ids_fault(const struct error *err)
+{
+    return str_starts(err->code, "InvalidInstanceID") || str_eq(err->code, "OperationNotPermitted") ||
+           str_starts(err->code, "Incorrect") || str_eq(err->code, "UnsupportedOperation") || is_denial(err);
+}
+
+static void note_error(struct batch *batch, const struct error *err)
+{
+    if (!batch->first_error.cls && !(batch->gone_is_done && is_not_found(err)))
+        batch->first_error = *err;
+}
+
+/* 'refusal' is EC2's answer to all of 'span' if it has been asked already, or else NULL. */
+static void send_halving(struct batch *batch, struct span span, const struct error *refusal)
+{
+    struct span waiting[MAX_HALVINGS + 1] = { span };
+    size_t depth = span.count ? 1 : 0, denials = 0;
+
+    for (; depth; refusal = NULL) {
+        struct error err;
+
+        span = waiting[--depth];
+        if (refusal)
+            err = *refusal;
+        else if (send_span(batch, span, &err) == 0)
+            continue;
+        if (!may_be_one_ids_fault(&err) || (is_denial(&err) && ++denials > DENIAL_LIMIT)) {
+            note_error(batch, &err);
+            return;
+        }
+        if (span.count == 1) {
+            note_error(batch, &err);
+            continue;
+        }
+        waiting[depth++] = (struct span){ span.ids + span.count / 2, span.count - span.count / 2 };
+        waiting[depth++] = (struct span){ span.ids, span.count / 2 };
+    }
+}
+
+static void collect_id(void *listed, const char *path, const char *text)
+{
+    if (str_eq(path, "reservationSet/item/instancesSet/item/instanceId"))
+        strvec_add(listed, text);
+}
+
+/* Those of 'ids' that EC2 still lists. */
+static int sift(struct ec2_api *api, const struct strvec *ids, struct strvec *known, struct error *err)
+{
+    for (size_t at = 0; at < ids->count; at += FILTER_VALUES) {
+        size_t count = ids->count - at < FILTER_VALUES ? ids->count - at : FILTER_VALUES;
+        auto_strbuf struct strbuf form = { 0 };
+        auto_strvec struct strvec listed = { 0 };
+
+        form_add(&form, "Filter.1.Name", "instance-id");
+        ec2_form_add_list(&form, "Filter.1.Value", ids->items + at, count);
+        if (ec2_call_pages(api, &(struct ec2_call){ "DescribeInstances", form.data, collect_id, &listed },
+                           err) < 0)
+            return -1;
+        /* Never an id from the reply itself: an endpoint that ignored the filter would name everything. */
+        for (size_t i = at; i < at + count; i++)
+            if (strvec_has(&listed, ids->items[i]))
+                strvec_add(known, ids->items[i]);
+    }
+    return 0;
+}
+
+static int run_batch(struct batch *batch, const struct strvec *ids, struct error *err)
+{
+    auto_strvec struct strvec known = { 0 };
+    struct span all = { ids->items, ids->count };
+    struct error refusal, ignored;
+
+    if (!ids->count || send_span(batch, all, &refusal) == 0)
+        return 0;
+    if (batch->gone_is_done && is_not_found(&refusal) && ids->count > SIFT_ABOVE &&
+        sift(batch->api, ids, &known, &ignored) == 0)
+        send_halving(batch, (struct span){ known.items, known.count }, NULL);
+    else
+        send_halving(batch, all, &refusal);
+    if (!batch->first_error.cls)
+        return 0;
+    *err = batch->first_error;
+    return -1;
+}
+
+int ec2_terminate(struct ec2_api *api, const struct strvec *ids, struct error *err)
+{
+    return run_batch(&(struct batch){ api, "TerminateInstances", .gone_is_done = true }, ids, err);
+}
+
+int ec2_stop(struct ec2_api *api, const struct strvec *ids, struct error *err)
+{
+    return run_batch(&(struct batch){ api, "StopInstances" }, ids, err);
+}
+
+int ec2_start(struct ec2_api *api, const struct strvec *ids, struct error *err)
+{
+    return run_batch(&(struct batch){ api, "StartInstances" }, ids, err);
+}

@@ -1,0 +1,8 @@
+/* settings.h - what the configuration means on EC2. Pure. */
+#pragma once
+#include "cloud/driver.h"
+
+/* As the driver's members of the same names. */
+int ec2_validate_cloud(const struct cloud_config *cloud, struct error *err);
+int ec2_validate_recipe(const struct recipe *recipe, struct error *err);
+char *ec2_quota_group(const struct offering *offering);
