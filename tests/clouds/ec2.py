@@ -1,0 +1,392 @@
+"""EC2's query API, with what moto lacks: client tokens, short launches, refusals and an account's limits.
+
+It checks who signed a request but not the signature, which is moto's part (tests/drivers/test_ec2_moto.py).
+"""
+import base64
+import itertools
+import re
+import time
+from xml.sax.saxutils import escape
+
+from clouds.simulator import HttpCloud, Refusal, Response
+
+KEY_ID, SECRET_KEY = "AKIDSIMULATED", "secret-token-of-the-simulator"
+IMAGE, GROUP, KEY_NAME = "ami-0123456789abcdef0", "sg-0123456789abcdef0", "admin"
+
+KINDS = {"RunInstances": "create", "DescribeInstances": "list", "TerminateInstances": "delete",
+         "StopInstances": "stop", "StartInstances": "start", "GetConsoleOutput": "console",
+         "DescribeInstanceStatus": "events"}
+STATUSES = {"capacity": 500, "throttled": 503, "outage": 500, "auth": 403, "login": 401}
+STATES = {"pending": (0, "pending"), "running": (16, "running"), "terminating": (32, "shutting-down"),
+          "terminated": (48, "terminated"), "stopping": (64, "stopping"), "stopped": (80, "stopped")}
+# Threads, and MiB.
+SHAPES = {"c6i.large": (2, 4096), "c5.large": (2, 4096), "c6i.xlarge": (4, 8192), "m5.large": (2, 8192)}
+# An account's defaults, as (burst, refill a second): for requests, and for the instances in them.
+LIMITS = {"create": ((5, 2), (1000, 2)), "start": ((5, 2), (1000, 2)), "delete": ((100, 5), (1000, 20)),
+          "stop": ((50, 5), (1000, 20)), "other": ((100, 20), None)}
+
+
+def element(name, value):
+    """A dict gives children and a list gives items. None gives nothing."""
+    if value is None:
+        return ""
+    if isinstance(value, dict):
+        inner = "".join(element(*child) for child in value.items())
+    elif isinstance(value, list):
+        inner = "".join(element("item", item) for item in value)
+    else:
+        inner = escape(str(value))
+    return f"<{name}>{inner}</{name}>"
+
+
+def timestamp(when):
+    return time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(when))
+
+
+def numbered(form, name, suffix=""):
+    """The values of NAME.1SUFFIX, NAME.2SUFFIX and so on."""
+    values = (form.get(f"{name}.{number}{suffix}") for number in itertools.count(1))
+    return list(itertools.takewhile(lambda value: value is not None, values))
+
+
+def invalid(message, code="InvalidParameterValue"):
+    return Refusal("config", code, message)
+
+
+def tags_for(form, resource):
+    for number, each in enumerate(numbered(form, "TagSpecification", ".ResourceType"), 1):
+        if each == resource:
+            name = f"TagSpecification.{number}.Tag"
+            keys, values = numbered(form, name, ".Key"), numbered(form, name, ".Value")
+            if len(keys) > 50:
+                raise invalid("too many tags", "TagLimitExceeded")
+            if len(set(keys)) < len(keys) or any(len(value) > 256 for value in values):
+                raise invalid("a tag is repeated or too long")
+            return dict(zip(keys, values))
+    return {}
+
+
+def guest_names(user_data):
+    """The names that the boothook would find, by launch index. test_guest.py runs the boothook itself."""
+    only = re.search(r"^node='(.*)'$", user_data, re.MULTILINE)
+    table = re.search(r"^done <<'END'\n(.*?)^END$", user_data, re.MULTILINE | re.DOTALL)
+    if not table:
+        return [only[1]] if only else []
+    names, stem = [], ""
+    for count, item in (line.split(" ", 1) for line in table[1].splitlines()):
+        if item.startswith("="):
+            stem = item[1:]
+            names += [stem] * int(count)
+        else:
+            names += [f"{stem}{int(item) + step:0{len(item)}}" for step in range(int(count))]
+    return names
+
+
+class Bucket:
+    def __init__(self, burst, refill):
+        self.burst, self.refill, self.tokens, self.as_of = burst, refill, burst, time.monotonic()
+
+    def take(self, count):
+        now = time.monotonic()
+        self.tokens, self.as_of = min(self.burst, self.tokens + (now - self.as_of) * self.refill), now
+        if self.tokens < count:
+            return False
+        self.tokens -= count
+        return True
+
+
+class Ec2(HttpCloud):
+    types = ("c6i.large", "c5.large")
+    subnets = ("subnet-a", "subnet-b")
+    lacks = frozenset({"tokens", "expire_tokens"})
+    codes = {"capacity": "InsufficientInstanceCapacity", "quota": "VcpuLimitExceeded",
+             "throttled": "RequestLimitExceeded", "auth": "UnauthorizedOperation",
+             "config": "InvalidParameterValue", "outage": "InternalError",
+             "preempted": "Server.SpotInstanceTermination"}
+
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.keys = {KEY_ID: None}  # the access key ids that it accepts, each with its session token
+        self.signers = []  # the key id of every request
+        self.templates = {}  # by name: launchTemplateData, as element() takes it
+        self.launches = []  # the form of each RunInstances that was carried out
+        self.throttled = 0  # calls refused by enforce_limits()
+        self._by_token, self._ids, self._buckets, self._answer_times = {}, [], {}, {}
+
+    def cloud_config(self):
+        path = self.folder / "credentials"
+        if not path.exists():
+            path.touch(0o600)
+            path.write_text(f"[default]\naws_access_key_id = {KEY_ID}\n"
+                            f"aws_secret_access_key = {SECRET_KEY}\n")
+        keys = {"driver": "ec2", "region": "us-east-1", "endpoint": self.url, "metadata_endpoint": self.url,
+                "credentials_file": str(path)}
+        return {**keys, "ca_file": self.ca_file} if self.ca_file else keys
+
+    def pool_config(self):
+        return {"image": IMAGE, "types": list(self.types), "subnets": list(self.subnets)}
+
+    # Dials of its own.
+
+    def enforce_limits(self):
+        """Throttle as an account with the default limits does, starting with full buckets."""
+        self._buckets = {kind: [limit and Bucket(*limit) for limit in pair] for kind, pair in LIMITS.items()}
+
+    def schedule_event(self, id, code="instance-retirement", description="degraded hardware"):
+        with self.lock:
+            event = {"code": code, "description": description, "notBefore": timestamp(time.time() + 86400)}
+            self.machines[id].data.setdefault("events", []).append(event)
+
+    def protect(self, id):
+        self.machines[id].data["protected"] = True
+
+    def end(self, id, code):
+        """Terminate an instance with this stateReason."""
+        with self.lock:
+            self.machines[id].fault = Refusal("lost", code, "ended by the test")
+            self.set_state(self.machines[id], "terminated")
+
+    def set_latency(self, seconds, kind=None):
+        """The simulator's own work counts towards the delay, so that a benchmark does not measure it."""
+        self._answer_times[kind] = seconds
+
+    def restore(self):
+        self._buckets, self._answer_times = {}, {}
+        super().restore()
+
+    # The wire.
+
+    def _answer(self, request):
+        arrived = time.monotonic()
+        request.fields = request.form
+        response = super()._answer(request)
+        delay = self._answer_times.get(self.kind(request), self._answer_times.get(None, 0))
+        self._stopped.wait(max(0, arrived + delay - time.monotonic()))
+        return response
+
+    def kind(self, request):
+        return "lookup" if "DryRun" in request.fields else KINDS.get(request.fields.get("Action"), "lookup")
+
+    def render_refusal(self, request, refusal):
+        error = {"Errors": {"Error": {"Code": refusal.code, "Message": refusal.message}}, "RequestID": "0"}
+        return Response(refusal.status or STATUSES.get(refusal.cls, 400), element("Response", error))
+
+    def handle(self, request):
+        form, action = request.fields, request.fields.get("Action", "")
+        self._authenticate(request.headers)
+        self._throttle(self.kind(request), int(form.get("MaxCount", len(numbered(form, "InstanceId")))))
+        method = getattr(self, "_do" + re.sub("[A-Z]", lambda match: "_" + match[0].lower(), action), None)
+        if not method:
+            raise invalid(f"The action {action} is not valid for this web service.", "InvalidAction")
+        return Response(200, f'<?xml version="1.0" encoding="UTF-8"?>\n<{action}Response xmlns='
+                             f'"http://ec2.amazonaws.com/doc/2016-11-15/"><requestId>0</requestId>'
+                             f'{method(form)}</{action}Response>', {"Content-Type": "text/xml"})
+
+    def _authenticate(self, headers):
+        signer = headers.get("Authorization", "").partition("Credential=")[2].partition("/")[0]
+        self.signers.append(signer)
+        if self.credentials_refused or self.keys.get(signer, "") != headers.get("X-Amz-Security-Token"):
+            raise Refusal("login", "AuthFailure", "The credentials are not valid.")
+
+    def _throttle(self, kind, count):
+        requests, instances = self._buckets.get(kind, self._buckets.get("other", (None, None)))
+        if requests and not requests.take(1):
+            self.throttled += 1
+            raise Refusal("throttled", "RequestLimitExceeded", "Request limit exceeded.")
+        if instances and not instances.take(count):
+            self.throttled += 1
+            raise Refusal("throttled", "RequestResourceCountExceeded", "Too many instances at once.", 400)
+
+    def _describe(self, machine):
+        """One item of an instancesSet. What never changes is rendered once."""
+        code, name = STATES[machine.state]
+        parts = [machine.data["fixed"],
+                 f"<instanceState><code>{code}</code><name>{name}</name></instanceState>"]
+        if machine.state != "terminated":
+            address = f"<privateIpAddress>{machine.address}</privateIpAddress>"
+            parts.append(f"{address}<networkInterfaceSet><item><status>in-use</status>{address}"
+                         f"<privateIpAddressesSet><item>{address}<primary>true</primary></item>"
+                         "</privateIpAddressesSet></item></networkInterfaceSet>")
+        if machine.state not in ("pending", "running"):
+            fault = machine.fault or Refusal("lost", "Client.UserInitiatedShutdown", "by the user")
+            reason = {"code": fault.code, "message": f"{fault.code}: {fault.message}"}
+            parts.append(element("stateReason", reason))
+        return f"<item>{''.join(parts)}</item>"
+
+    def _instances_set(self, machines):
+        return f"<instancesSet>{''.join(map(self._describe, machines))}</instancesSet>"
+
+    def _named(self, ids):
+        """One bad id refuses the whole call."""
+        if len(ids) > 1000:
+            raise invalid("too many ids")
+        for id in ids:
+            if not re.fullmatch("i-[0-9a-f]{17}", id):
+                raise invalid(f'Invalid id: "{id}"', "InvalidInstanceID.Malformed")
+            if id not in self.machines:
+                raise invalid(f"The instance ID '{id}' does not exist", "InvalidInstanceID.NotFound")
+        return [self.machines[id] for id in ids]
+
+    def _template(self, name):
+        if name not in self.templates:
+            raise invalid(f"There is no template {name}", "InvalidLaunchTemplateName.NotFoundException")
+        return self.templates[name]
+
+    def _check_launch(self, form):
+        """Returns the type, the subnet and the user data."""
+        name = form.get("LaunchTemplate.LaunchTemplateName")
+        template = self._template(name) if name else {}
+        has_interface = "networkInterfaceSet" in template or "NetworkInterface.1.DeviceIndex" in form
+        if has_interface and ("SubnetId" in form or "SecurityGroupId.1" in form):
+            raise invalid("Network interfaces and an instance-level subnet ID or security groups may not be "
+                          "specified on the same request", "InvalidParameterCombination")
+        type = form.get("InstanceType", template.get("instanceType"))
+        subnet = form.get("SubnetId", form.get("NetworkInterface.1.SubnetId"))
+        user_data = base64.b64decode(form.get("UserData", ""), validate=True)
+        self._do_describe_images({"ImageId.1": form.get("ImageId", template.get("imageId"))})
+        self._do_describe_subnets({"SubnetId.1": subnet or self.subnets[0]})
+        if type not in SHAPES:
+            raise invalid(f"Invalid value '{type}' for InstanceType.")
+        if len(user_data) > 16384:
+            raise invalid("User data is limited to 16384 bytes")
+        if not 1 <= int(form["MinCount"]) <= int(form["MaxCount"]) or len(form["ClientToken"]) > 64:
+            raise invalid("Invalid count or client token")
+        return type, subnet, user_data.decode()
+
+    def _launch(self, form, type, subnet, user_data):
+        spot = form.get("InstanceMarketOptions.MarketType") == "spot"
+        tags, names = tags_for(form, "instance"), guest_names(user_data)
+        count = self.admit(type, subnet, spot, int(form["MaxCount"]), int(form["MinCount"]))
+        shared = "".join(element(*each) for each in {
+            "imageId": form.get("ImageId"), "instanceType": type, "launchTime": timestamp(time.time()),
+            "subnetId": subnet, "instanceLifecycle": "spot" if spot else None,
+            "clientToken": form["ClientToken"],
+            "tagSet": [{"key": key, "value": value} for key, value in tags.items()]}.items())
+        made = []
+        for index in range(count):
+            id = f"i-{self.number + 1:02x}{len(self._ids):015x}"
+            self._ids.append(id)
+            fixed = f"<instanceId>{id}</instanceId><amiLaunchIndex>{index}</amiLaunchIndex>{shared}"
+            made.append(self.add(id, names[index] if index < len(names) else None, type, subnet, spot,
+                                 tags=tags, user_data=user_data, token=form["ClientToken"], fixed=fixed))
+        self.launches.append(form)
+        return made
+
+    def _do_run_instances(self, form):
+        type, subnet, user_data = self._check_launch(form)
+        if "DryRun" in form:
+            raise Refusal("dry run", "DryRunOperation", "Request would have succeeded.", 412)
+        # A token holds within one zone, and is bound to its parameters even by a call that is refused.
+        first_form, made = self._by_token.setdefault((form["ClientToken"], subnet), (form, []))
+        if form != first_form:
+            raise invalid("The arguments differ from the earlier request's.", "IdempotentParameterMismatch")
+        if any(each.state == "terminated" for each in made):
+            raise invalid("The token's instance has been terminated.", "IdempotentInstanceTerminated")
+        if not made:
+            made += self._launch(form, type, subnet, user_data)
+        return self._instances_set(reversed(made))  # the order is not promised
+
+    def _filter(self, form):
+        """A test for machines. Of the wildcards, only their escapes are simulated."""
+        wanted = {name: {re.sub(r"\\(.)", r"\1", value) for value in numbered(form, f"Filter.{number}.Value")}
+                  for number, name in enumerate(numbered(form, "Filter", ".Name"), 1)}
+        for name, values in wanted.items():
+            if len(values) > 200:
+                raise invalid("too many filter values", "FilterLimitExceeded")
+            if name != "instance-id" and not name.startswith("tag:"):
+                raise invalid(f"The filter '{name}' is invalid")
+        return lambda machine: all(
+            (machine.id if name == "instance-id" else machine.data["tags"].get(name[4:])) in values
+            for name, values in wanted.items())
+
+    def _do_describe_instances(self, form):
+        """The token is a place among all ids ever given, so that a page costs only its own length."""
+        matches, newest = self._filter(form), time.time() - self._lag
+        size = min(int(form.get("MaxResults", 1000)), self.page_size)
+        page, token = [], None
+        for place in range(int(form.get("NextToken", 0)), len(self._ids)):
+            machine = self.machines.get(self._ids[place])
+            if machine and machine.created <= newest and matches(machine):
+                if len(page) == size:
+                    token = place
+                    break
+                page.append(machine)
+        reservations = "".join(f"<item>{self._instances_set(group)}</item>"
+                               for _, group in itertools.groupby(page, lambda each: each.data["token"]))
+        return f"<reservationSet>{reservations}</reservationSet>{element('nextToken', token)}"
+
+    def _do_terminate_instances(self, form):
+        machines = self._named(numbered(form, "InstanceId"))
+        for machine in machines:
+            if machine.data.get("protected"):
+                raise invalid(f"The instance '{machine.id}' may not be terminated.", "OperationNotPermitted")
+        for machine in machines:
+            self.delete(machine)
+        return element("instancesSet", [{"instanceId": each.id} for each in machines])
+
+    def _do_stop_instances(self, form):
+        machines = self._named(numbered(form, "InstanceId"))
+        for machine in machines:
+            if machine.spot:
+                raise invalid(f"'{machine.id}' is a one-time spot instance.", "UnsupportedOperation")
+            if machine.state in ("terminating", "terminated"):
+                raise invalid(f"'{machine.id}' cannot be stopped now.", "IncorrectInstanceState")
+        for machine in machines:
+            self.stop_machine(machine)
+        return element("instancesSet", [{"instanceId": each.id} for each in machines])
+
+    def _do_start_instances(self, form):
+        machines = self._named(numbered(form, "InstanceId"))
+        for machine in machines:
+            if machine.state not in ("stopped", "pending", "running"):
+                raise invalid(f"'{machine.id}' cannot be started now.", "IncorrectInstanceState")
+        for machine in machines:
+            self.start_machine(machine)
+        return element("instancesSet", [{"instanceId": each.id} for each in machines])
+
+    def _do_get_console_output(self, form):
+        self._named([form["InstanceId"]])
+        return element("output", base64.b64encode(self.console.encode()).decode())
+
+    def _do_describe_instance_status(self, form):
+        codes = numbered(form, "Filter.1.Value")
+        return element("instanceStatusSet", [
+            {"instanceId": each.id, "eventsSet": each.data["events"]} for each in self.machines.values()
+            if "events" in each.data and any(event["code"] in codes for event in each.data["events"])])
+
+    def _do_describe_launch_template_versions(self, form):
+        data = self._template(form.get("LaunchTemplateName"))
+        return element("launchTemplateVersionSet", [{"versionNumber": 3, "launchTemplateData": data}])
+
+    def _do_describe_images(self, form):
+        if form["ImageId.1"] != IMAGE:
+            raise invalid(f"The image id '[{form['ImageId.1']}]' does not exist", "InvalidAMIID.NotFound")
+        return element("imagesSet", [{"imageId": IMAGE, "architecture": "x86_64",
+                                      "rootDeviceName": "/dev/xvda"}])
+
+    def _do_describe_instance_types(self, form):
+        type = form["InstanceType.1"]
+        if type not in SHAPES:
+            raise invalid(f"There is no instance type {type}", "InvalidInstanceType")
+        return element("instanceTypeSet", [{
+            "instanceType": type, "vCpuInfo": {"defaultVCpus": SHAPES[type][0], "defaultThreadsPerCore": 2},
+            "memoryInfo": {"sizeInMiB": SHAPES[type][1]},
+            "processorInfo": {"supportedArchitectures": ["x86_64"]}}])
+
+    def _do_describe_subnets(self, form):
+        if form["SubnetId.1"] not in self.subnets:
+            raise invalid(f"The subnet ID '{form['SubnetId.1']}' does not exist", "InvalidSubnetID.NotFound")
+        return element("subnetSet", [{"subnetId": form["SubnetId.1"]}])
+
+    def _do_describe_security_groups(self, form):
+        if form["GroupId.1"] != GROUP:
+            raise invalid(f"The security group '{form['GroupId.1']}' does not exist", "InvalidGroup.NotFound")
+        return element("securityGroupInfo", [{"groupId": GROUP}])
+
+    def _do_describe_key_pairs(self, form):
+        if form["KeyName.1"] != KEY_NAME:
+            raise invalid(f"The key pair '{form['KeyName.1']}' does not exist", "InvalidKeyPair.NotFound")
+        return element("keySet", [{"keyName": KEY_NAME}])
+
+
+CLOUD = Ec2
