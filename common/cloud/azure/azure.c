@@ -268,12 +268,9 @@ static int console(void *impl, const char *id, struct strbuf *output, struct err
 static int verify(void *impl, const struct launch *launch, struct error *err)
 {
     struct azure *azure = impl;
-
-    if (azure_verify(&azure->arm, azure->sizes, launch, err) < 0)
-        return -1;
-
     auto_json json_object *body = build_request(azure, launch, "verify", err);
-    return body ? 0 : -1;
+
+    return body ? azure_verify(&azure->arm, azure->sizes, launch, body, err) : -1;
 }
 
 static int describe(void *impl, const struct offering *offering, struct shape *shape, struct error *err)

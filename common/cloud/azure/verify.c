@@ -96,6 +96,16 @@ static int check_size(struct azure_sizes *sizes, const struct offering *offering
     return 0;
 }
 
+static int check_region(const struct arm *arm, const char *what, json_object *resource, struct error *err)
+{
+    const char *location = json_str(resource, "location");
+
+    if (location && strcasecmp(location, arm->cloud->region) != 0)
+        return error_set_code(err, ERR_CONFIG, "InvalidResourceReference", "%s: it is in %s, not in %s", what,
+                              location, arm->cloud->region);
+    return 0;
+}
+
 /* With 'regional', it is of use only in the VM's own region. */
 static int check_exists(struct arm *arm, const char *what, const char *path, const char *query, bool regional,
                         struct error *err)
@@ -104,12 +114,7 @@ static int check_exists(struct arm *arm, const char *what, const char *path, con
 
     if (arm_get(arm, path, query, regional ? &resource : NULL, err) < 0)
         return error_prefix(err, "%s", what);
-
-    const char *location = json_str(resource, "location");
-    if (location && strcasecmp(location, arm->cloud->region) != 0)
-        return error_set_code(err, ERR_CONFIG, "InvalidResourceReference", "%s: it is in %s, not in %s", what,
-                              location, arm->cloud->region);
-    return 0;
+    return check_region(arm, what, resource, err);
 }
 
 static char *marketplace_path(const struct cloud_config *cloud, const char *urn)
@@ -123,21 +128,43 @@ static char *marketplace_path(const struct cloud_config *cloud, const char *urn)
                           strcasecmp(parts.items[3], "latest") == 0 ? "" : parts.items[3]);
 }
 
-static int check_image(struct arm *arm, const char *image, struct error *err)
+/* Azure copies an image's data disks for each VM, and keeps any that the request does not mention. */
+static int check_data_disks(json_object *image, json_object *request, struct error *err)
+{
+    size_t in_image = json_count(json_array(image, "properties.storageProfile.dataDisks")) +
+                      json_count(json_array(image, "properties.storageProfile.dataDiskImages"));
+
+    if (in_image <= json_count(json_array(request, "properties.storageProfile.dataDisks")))
+        return 0;
+    return error_set(err, ERR_CONFIG,
+                     "image: each node would leave %zu data disk%s behind; list each in extra under "
+                     "properties.storageProfile.dataDisks, with its lun and \"createOption\": \"FromImage\"",
+                     in_image, plural(in_image));
+}
+
+static int check_image(struct arm *arm, const char *image, json_object *request, struct error *err)
 {
     enum azure_image_kind kind = azure_image_kind(image);
-    auto_free char *path = kind == IMAGE_MARKETPLACE ? marketplace_path(arm->cloud, image)
-                           : kind == IMAGE_RESOURCE
+
+    if (kind == IMAGE_MARKETPLACE) {
+        auto_free char *versions = marketplace_path(arm->cloud, image);
+        return check_exists(arm, "image", versions, COMPUTE_API, false, err);
+    }
+
+    auto_free char *path = kind == IMAGE_RESOURCE
                                ? arm_resource_id(arm->cloud, "Microsoft.Compute/images", image)
                                : arm_compute_id(arm->cloud, "locations/%s%s", arm->cloud->region, image);
-    bool in_gallery =
-        kind != IMAGE_MARKETPLACE && (kind != IMAGE_RESOURCE || strcasestr(path, "/galleries/"));
+    auto_json json_object *resource = NULL;
+    bool in_gallery = strcasestr(path, "galleries/");
     char *latest = strcasestr(path, "/versions/latest");
 
     if (latest)
         *latest = '\0';
-    return check_exists(arm, "image", path, in_gallery ? GALLERY_API : COMPUTE_API,
-                        kind == IMAGE_RESOURCE && !in_gallery, err);
+    if (arm_get(arm, path, in_gallery ? GALLERY_API : COMPUTE_API, &resource, err) < 0)
+        return error_prefix(err, "image");
+    if (!in_gallery && check_region(arm, "image", resource, err) < 0)
+        return -1;
+    return check_data_disks(resource, request, err);
 }
 
 static int check_subnet(struct arm *arm, const struct offering *offering, struct error *err)
@@ -176,12 +203,13 @@ static int check_attachments(struct arm *arm, const struct recipe *recipe, struc
     return 0;
 }
 
-int azure_verify(struct arm *arm, struct azure_sizes *sizes, const struct launch *launch, struct error *err)
+int azure_verify(struct arm *arm, struct azure_sizes *sizes, const struct launch *launch,
+                 json_object *request, struct error *err)
 {
     const struct offering *offering = launch->offering;
 
     if (check_group(arm, err) < 0 || check_size(sizes, offering, err) < 0 ||
-        check_image(arm, offering->recipe->image, err) < 0 || check_subnet(arm, offering, err) < 0 ||
+        check_image(arm, offering->recipe->image, request, err) < 0 || check_subnet(arm, offering, err) < 0 ||
         check_attachments(arm, offering->recipe, err) < 0)
         return -1;
     return azure_check_quota(sizes, offering, launch->room_needed ? launch->room_needed : 1, err);
