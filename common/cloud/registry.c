@@ -7,6 +7,7 @@
     X(azure) \
     X(gce) \
     X(ec2) \
+    X(openstack) \
     /* end of the list */
 // clang-format on
 
