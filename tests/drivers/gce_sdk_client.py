@@ -1,0 +1,60 @@
+"""Drive the simulator with Google's own client, in the conda environment, and print what it saw.
+
+Usage: gce_sdk_client.py URL KEY_FILE
+"""
+import json
+import sys
+import uuid
+
+from google.oauth2 import service_account
+from googleapiclient import discovery, errors
+
+
+def main(url, key_file):
+    credentials = service_account.Credentials.from_service_account_file(
+        key_file, scopes=["https://www.googleapis.com/auth/compute"])
+    compute = discovery.build("compute", "v1", credentials=credentials, static_discovery=True,
+                              client_options={"api_endpoint": f"{url}/compute/v1/"})
+    project = {"project": credentials.project_id}
+    zone = {**project, "zone": "us-central1-a"}
+    instances = compute.instances()
+
+    def finish(request):
+        operation = request.execute()
+        while operation["status"] != "DONE":
+            operation = compute.zoneOperations().wait(**zone, operation=operation["name"]).execute()
+        return [error["code"] for error in operation.get("error", {}).get("errors", [])]
+
+    def insert(names, type):
+        return finish(instances.bulkInsert(**zone, requestId=str(uuid.uuid4()), body={
+            "count": str(len(names)), "perInstanceProperties": {name: {} for name in names},
+            "instanceProperties": {
+                "machineType": type, "networkInterfaces": [{"network": "global/networks/default"}],
+                "disks": [{"boot": True, "autoDelete": True,
+                           "initializeParams": {"sourceImage": "global/images/slurm-node"}}]}}))
+
+    def statuses():
+        found, request = {}, instances.aggregatedList(**project, maxResults=2)
+        while request:
+            page = request.execute()
+            found.update({each["name"]: each["status"]
+                          for scope in page["items"].values() for each in scope.get("instances", [])})
+            request = instances.aggregatedList_next(request, page)
+        return found
+
+    seen = {"made": insert(["a", "b", "c"], "n2-standard-2"), "sold_out": insert(["d"], "e2-standard-4")}
+    finish(instances.stop(**zone, instance="a"))
+    finish(instances.stop(**zone, instance="b"))
+    finish(instances.start(**zone, instance="b"))
+    finish(instances.delete(**zone, instance="c"))
+    seen["statuses"] = statuses()
+    seen["console"] = instances.getSerialPortOutput(**zone, instance="b", start=-6).execute()["contents"]
+    try:
+        instances.delete(**zone, instance="c").execute()
+    except errors.HttpError as error:
+        seen["gone"] = [error.status_code, error.error_details[0]["reason"]]
+    print(json.dumps(seen))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
