@@ -156,7 +156,7 @@ static char *project_of_credentials(struct gce_api *api, struct error *err)
 
     if (rc < 0)
         return NULL;
-    if (gce_is_path(project) && !strchr(project, '/'))
+    if (gce_is_project(project))
         return xstrdup(project);
     error_set_code(err, ERR_CONFIG, "NoProject",
                    "the credentials name no project; set project for this cloud");

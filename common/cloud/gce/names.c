@@ -4,6 +4,7 @@
 #include "util/text.h"
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define DIGITS "0123456789"
 
 enum {
@@ -40,7 +41,12 @@ bool gce_is_name(const char *text)
 
 bool gce_is_path(const char *text)
 {
-    return !str_empty(text) && !text[strspn(text, LOWER DIGITS "-_.:/")] && !strstr(text, "..");
+    return !str_empty(text) && !text[strspn(text, LOWER UPPER DIGITS "-_.:/")] && !strstr(text, "..");
+}
+
+bool gce_is_project(const char *text)
+{
+    return gce_is_path(text) && !strpbrk(text, UPPER "_/");
 }
 
 const char *gce_last_segment(const char *url)

@@ -11,6 +11,7 @@ NEVER_NULL char *gce_label(const char *text);
 
 bool gce_is_name(const char *text); /* of a zone, machine type, instance or network tag */
 bool gce_is_path(const char *text); /* safe in a URL's path as it is */
+bool gce_is_project(const char *text);
 
 const char *gce_last_segment(const char *url); /* borrowed; NULL gives NULL */
 NEVER_NULL char *gce_region_of(const char *zone);

@@ -21,7 +21,7 @@ int gce_validate_cloud(const struct cloud_config *cloud, struct error *err)
         refuse_if(cloud->resource_group, "resource_group", "use project", err) < 0 ||
         refuse_if(cloud->program, "program", "remove it", err) < 0)
         return -1;
-    if (cloud->project && (!gce_is_path(cloud->project) || strchr(cloud->project, '/')))
+    if (cloud->project && !gce_is_project(cloud->project))
         return error_set(err, ERR_CONFIG,
                          "project must be the project's id, in lower case, and not its name");
     if (cloud->region && (!gce_is_name(cloud->region) || !strchr("0123456789", strchr(cloud->region, 0)[-1])))
@@ -42,8 +42,7 @@ static int check_names(const char *key, const struct strvec *names, const char *
 static int check_path(const char *key, const char *path, struct error *err)
 {
     if (path && !gce_is_path(path))
-        return error_set(err, ERR_CONFIG,
-                         "%s must be a name or a resource's path, in lower case with no spaces", key);
+        return error_set(err, ERR_CONFIG, "%s must be a name or a resource's path, with no spaces", key);
     return 0;
 }
 
