@@ -15,15 +15,22 @@ foreach(source ${unit_tests})
     target_link_libraries(${name} PRIVATE unit_support)
     string(REPLACE "test_" "unit." test_name ${name})
     add_test(NAME ${test_name} COMMAND ${name})
-    set_tests_properties(${test_name} PROPERTIES LABELS unit)
+    set_tests_properties(${test_name} PROPERTIES LABELS unit PROCESSORS 3)
 endforeach()
 
-file(GLOB config_sources CONFIGURE_DEPENDS ../common/config/*.c)
-if(config_sources)
-    add_executable(driver-probe drivers/probe.c)
-    target_link_libraries(driver-probe PRIVATE common)
-endif()
+add_executable(driver-probe drivers/probe.c)
+target_link_libraries(driver-probe PRIVATE common)
 
 if(SCLOUD_FUZZ)
     add_subdirectory(fuzz)
 endif()
+
+# It is loaded into Slurm's own programs, which have no sanitizer.
+add_library(small-memory MODULE testbed/small_memory.c)
+target_compile_options(small-memory PRIVATE -fno-sanitize=all)
+target_link_options(small-memory PRIVATE -fno-sanitize=all)
+target_link_libraries(small-memory PRIVATE ${CMAKE_DL_LIBS})
+
+set(SCLOUD_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that has pytest")
+configure_file(find_python_tests.cmake.in find_python_tests.cmake @ONLY)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/find_python_tests.cmake)

@@ -19,6 +19,8 @@ import clouds
 from support import libconfig
 from support.probe import CLUSTER, Probe
 
+pytest_plugins = ["support.ctest"]
+
 
 def unavailable(message):
     """Skip the test, except in CI, which must run everything."""

@@ -8,6 +8,7 @@
     X(gce) \
     X(ec2) \
     X(openstack) \
+    X(command) \
     /* end of the list */
 // clang-format on
 

@@ -104,6 +104,9 @@ class Cloud:
         """Names of the disks, ports and cards that belong to no instance."""
         raise NotImplementedError
 
+    def use_slurmd(self, path):
+        """Called on joining a cluster. Only a cloud that starts its own guests needs it."""
+
     # Looking on.
 
     def record(self, kind, detail=""):

@@ -1,0 +1,23 @@
+"""The `cluster` fixture, which support/cluster.py describes."""
+import os
+
+import pytest
+
+from support.cluster import Cluster
+
+
+@pytest.fixture
+def cluster(tmp_path_factory, make_cloud):
+    if not os.environ.get("SCLOUD_ISOLATED"):
+        pytest.fail("run end-to-end tests through scripts/test, ctest or tests/testbed/isolate.sh")
+    # A short path, since it holds Unix sockets.
+    made = Cluster(tmp_path_factory.mktemp("c"), make_cloud)
+    yield made
+    made.close()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = (yield).get_result()
+    if report.failed and call.when == "call" and "cluster" in item.funcargs:
+        report.sections.extend(item.funcargs["cluster"].post_mortem())

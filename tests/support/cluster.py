@@ -1,0 +1,231 @@
+"""The `cluster` fixture: a real Slurm, wired to the built programs and to test clouds.
+
+    def test_one_pool(cluster):
+        cloud = cluster.start("ec2", policy={"quiet_period": 5})     # c[1-4], in pool "main"
+        cloud.sell_out()
+        job = cluster.sbatch()
+        cluster.wait_node("c1", "down", reason="scloud:capacity")
+        cloud.restore()
+        cluster.wait_job(job, "COMPLETED")
+
+    def test_on_every_cloud(cluster, cloud):
+        cluster.start(cloud)
+
+    def test_two_pools(cluster):
+        aws, site = cluster.add_cloud("ec2"), cluster.add_cloud("command")
+        cluster.add_pool("cpu", "c[1-4]", aws, max_instances=2, fallback=[cluster.recipe(site)])
+        cluster.add_pool("gpu", "g[1-2]", site, node_settings="Weight=10")
+        cluster.start(partitions={"both": "Nodes=ALL Default=YES"}, slurm={"SuspendTime": 3})
+
+slurm.py has the helpers for nodes, jobs and the controller, guests.py those for the guests, and waiting.py
+wait_until() and stays(). A test that fails prints the state of Slurm and the clouds, and the logs.
+"""
+import contextlib
+import json
+import os
+import pathlib
+import shlex
+import signal
+import time
+
+from support import BUILD, libconfig
+from support.guests import Guests
+from support.slurm import PREFIX, Slurm, expand
+from support.waiting import wait_until
+
+FAST_POLICY = {"poll_interval": 1, "orphan_grace": 2, "quiet_period": 5, "max_quiet_period": 10,
+               "restart_guard": 0}
+HOOKS = {"ResumeProgram": "scloud-resume", "SuspendProgram": "scloud-suspend",
+         "ResumeFailProgram": "scloud-resumefail", "SlurmctldPrimaryOnProg": "scloud-reconcile"}
+FIRST_NODE_PORT = 17001
+
+
+def alive(pid):
+    try:
+        return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def send(pid, number):
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, number)
+
+
+class Cluster(Slurm):
+    def __init__(self, folder, make_cloud):
+        super().__init__(folder)
+        self.scloud_conf, self.state_dir = folder / "scloud.conf", folder / "scloud"
+        self.log_file = folder / "log" / "scloud.log"
+        self.clouds, self.guests = {}, Guests(self)
+        # scloud.conf. After start(), change it and call write_config().
+        self.config = {"state_dir": self.state_dir, "log_file": self.log_file,
+                       "slurm": {"bin_dir": PREFIX / "bin"}, "clouds": {}, "pools": {},
+                       "policy": dict(FAST_POLICY)}
+        self._make_cloud, self._node_lines, self._next_port = make_cloud, [], FIRST_NODE_PORT
+        for name in ("log", "scloud", "sanitizer"):
+            (folder / name).mkdir(mode=0o755)
+        # gcc's UBSan ignores log_path beside ASan, so it aborts, and ASan reports that.
+        options = f"log_path={folder}/sanitizer/report"
+        self._sanitizer_env = {"ASAN_OPTIONS": f"{options}:handle_abort=1", "TSAN_OPTIONS": options,
+                               "UBSAN_OPTIONS": f"{options}:abort_on_error=1"}
+        self.env.update(self._sanitizer_env)
+
+    # Setting up
+
+    def add_cloud(self, cloud, name=None, **keys):
+        """'cloud' is a test cloud or the name of one. In scloud.conf it has that name by default."""
+        cloud = self._make_cloud(cloud) if isinstance(cloud, str) else cloud
+        name = name or (f"{cloud.name}{cloud.number}" if cloud.name in self.clouds else cloud.name)
+        cloud.on_boot, cloud.on_halt = self.guests.boot, self.guests.halt
+        cloud.use_slurmd(PREFIX / "sbin" / "slurmd")
+        self.clouds[name] = cloud
+        self.config["clouds"][name] = {**cloud.cloud_config(), **keys}
+        return cloud
+
+    def recipe(self, cloud, **keys):
+        """The keys of a pool or a fallback entry on a cloud that has been added."""
+        name = next(name for name, each in self.clouds.items() if each is cloud)
+        return {"cloud": name, **cloud.pool_config(), **keys}
+
+    def add_nodes(self, hostlist, settings=""):
+        """Nodes for slurm.conf alone, in no pool."""
+        first, self._next_port = self._next_port, self._next_port + len(expand(hostlist))
+        defaults = [each for each in ("State=CLOUD", "CPUs=1", "RealMemory=100")
+                    if each.partition("=")[0] + "=" not in settings]
+        self._node_lines.append(" ".join([f"NodeName={hostlist} Port=[{first}-{self._next_port - 1}]",
+                                          *defaults, settings]))
+
+    def add_pool(self, name, nodes, cloud, node_settings="", **keys):
+        """A pool and its nodes. Returns the cloud, which is added if need be."""
+        if cloud not in self.clouds.values():
+            cloud = self.add_cloud(cloud)
+        self.add_nodes(nodes, node_settings)
+        self.config["pools"][name] = {"nodes": nodes, **self.recipe(cloud, **keys)}
+        return cloud
+
+    def write_config(self):
+        libconfig.write(self.scloud_conf, self.config)
+
+    def script(self, name, body):
+        """Write a shell script, for a hook or an Epilog, and return its path."""
+        path = self.folder / name
+        path.write_text(f"#!/bin/sh\n{body}\n")
+        path.chmod(0o755)
+        return path
+
+    def hook(self, program):
+        """What slurm.conf names to run 'program': in a sanitized build, a wrapper that sets log_path."""
+        if "\nSCLOUD_SANITIZE:STRING=\n" in (BUILD / "CMakeCache.txt").read_text():
+            return program
+        settings = [f"{name}={value}" for name, value in self._sanitizer_env.items()]
+        return self.script(program.name, f'exec /usr/bin/env {shlex.join([*settings, str(program)])} "$@"')
+
+    def start(self, cloud="command", nodes="c[1-4]", pool=None, policy=None, slurm=None, partitions=None):
+        """Start Slurm, and return the first cloud. Unless pools were added, the first three make pool "main".
+
+        'slurm' overrides slurm.conf's settings, where None removes one. 'partitions' maps names to settings.
+        """
+        if not self.config["pools"]:
+            self.add_pool("main", nodes, cloud, **(pool or {}))
+        self.config["policy"].update(policy or {})
+        self.write_config()
+        settings = {"ClusterName": "lab", "ResumeTimeout": 90, "SuspendTime": 600, "SlurmdParameters": None,
+                    "CommunicationParameters": "NoInAddrAny" if self.guests.bound else None,
+                    **{key: self.hook(BUILD / "sbin" / name) for key, name in HOOKS.items()}, **(slurm or {})}
+        lines = [f"{key}={'' if value is None else value}" for key, value in settings.items()]
+        lines += self._node_lines
+        lines += [f"PartitionName={name} {rest}" for name, rest in (partitions or {}).items()]
+        self.testbed("start", "-r", settings["ResumeProgram"], "-s", settings["SuspendProgram"],
+                     *[word for line in lines for word in ("-o", line)])
+        return next(iter(self.clouds.values()))
+
+    # scloud
+
+    def scloud(self, *args, status=0, env=None):
+        __tracebackhide__ = True
+        return self.run(BUILD / "bin" / "scloud", *args, status=status, env=env)
+
+    def scloud_json(self, *args, status=0):
+        return json.loads(self.scloud(*args, "--json", status=status).stdout)
+
+    def by_hand(self, hook, *args, status=0, env=None):
+        """Run "resume", "suspend", "resumefail" or "reconcile" as an administrator would."""
+        __tracebackhide__ = True
+        return self.run(BUILD / "sbin" / f"scloud-{hook}", *args, status=status, env=env)
+
+    def as_slurm(self, hook, *args):
+        """Run a hook with the environment that Slurm gives it."""
+        self.by_hand(hook, *args, env=dict.fromkeys(["PATH", "HOME", "SLURM_PREFIX", "LC_ALL"]))
+
+    def log(self, **members):
+        """The records in scloud's log that have these members."""
+        text = self.log_file.read_text() if self.log_file.is_file() else ""
+        records = [json.loads(line) for line in text.split("\n")[:-1]]
+        return [each for each in records if all(each.get(key) == value for key, value in members.items())]
+
+    def worker_pids(self):
+        """(keeper, worker) if the worker is alive, else ()."""
+        try:
+            pids = tuple(map(int, (self.state_dir / "worker.pid").read_text().split()))
+        except OSError:
+            return ()
+        return pids if len(pids) == 2 and alive(pids[1]) else ()
+
+    def kill_worker(self, keeper_too=True):
+        """kill -9, once there is a worker. Returns the pids as they were."""
+        pids = wait_until(self.worker_pids, "a worker")
+        victims = [pid for pid in (pids if keeper_too else pids[1:]) if pid > 1]
+        for pid in victims:
+            send(pid, signal.SIGKILL)
+        wait_until(lambda: not any(map(alive, victims)))
+        return pids
+
+    # The clouds
+
+    def instances(self):
+        return [each for cloud in self.clouds.values() for each in cloud.instances()]
+
+    def wait_instances(self, hostlist=""):
+        """Wait until the clouds hold one running instance for each of these nodes and nothing else."""
+        def look():
+            return sorted((each.node, each.state) for each in self.instances()) == wanted
+        __tracebackhide__ = True
+        wanted = sorted((name, "running") for name in expand(hostlist))
+        wait_until(look, f"the instances to be exactly: {hostlist or 'none'}")
+        return {each.node: each for each in self.instances()}
+
+    # Ending
+
+    def sanitizer_reports(self):
+        return "".join(path.read_text(errors="replace") for path in (self.folder / "sanitizer").iterdir())
+
+    def post_mortem(self):
+        """(title, text) for all that helps to explain a failure."""
+        if self.slurm_conf.exists():
+            for argv in (["sinfo", "-haN", "-O", "NodeList:|,StateComplete:|,NodeAddr:|,Reason:"],
+                         ["squeue", "-t", "all", "-O", "JobID:|,State:|,NodeList:|,Reason:|,admin_comment:"]):
+                yield argv[0], self.run("timeout", "5", *argv, status=None).output
+        for name, cloud in self.clouds.items():
+            calls = " ".join(call.kind for call in cloud.calls()[-60:])
+            rows = [f"{each.id} {each.node} {each.state} {each.address}" for each in cloud.instances()]
+            yield f"cloud {name}", "\n".join([*rows, f"last calls: {calls}"])
+        for name, count in (("guests.out", 20), ("slurmctld.out", 80), ("scloud.log", 150)):
+            if (path := self.folder / "log" / name).is_file():
+                yield name, "\n".join(path.read_text(errors="replace").splitlines()[-count:])
+
+    def close(self):
+        if (self.folder / "prefix").exists():
+            self.stop_controller("KILL")
+        # The worker gets a moment to end by itself, since leaks are only found then.
+        pids, deadline = [pid for pid in self.worker_pids() if pid > 1], time.monotonic() + 3
+        for pid in pids:
+            send(pid, signal.SIGTERM)
+        while any(map(alive, pids)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        for pid in filter(alive, pids):
+            send(pid, signal.SIGKILL)
+        self.guests.close()
+        if (self.folder / "prefix").exists():
+            self.testbed("stop")
+        assert not (reports := self.sanitizer_reports()), f"a sanitizer objected:\n{reports}"

@@ -1,0 +1,51 @@
+"""A real slurmd for each running instance of the test clouds."""
+import subprocess
+import threading
+
+from support import BUILD
+from support.slurm import PREFIX
+
+# Each guest has its own processes, host name and spool, so halting it is like cutting the power. The loop
+# starts slurmd again if it ends, as after "scontrol reboot". Arguments: node, host name, spool, library.
+BOOT_SCRIPT = """
+hostname "$2" && mount -n -t tmpfs none "$3" && mkdir "$3/$1" || exit
+while :; do LD_PRELOAD=$4 "$0" -D -b -N "$1"; sleep 1; done
+"""
+
+
+class Guests:
+    """Put node names in 'silent' (slurmd never starts) or 'small' (too little memory) before they boot."""
+
+    def __init__(self, slurm):
+        self.silent, self.small = set(), set()
+        self.boots = []  # every Instance that has started running, in order
+        # Before 23.11 a slurmd can be bound to its instance's address, so that any other fails to reach it.
+        # Later versions replace NodeAddr with the address that the registration came from.
+        self.bound = slurm.version < (23, 11)
+        self._slurm, self._running, self._lock, self._closed = slurm, {}, threading.Lock(), False
+
+    def boot(self, instance):
+        with self._lock:
+            self.boots.append(instance)
+            if self._closed or instance.node in self.silent or instance.id in self._running:
+                return
+            library = BUILD / "tests" / "libsmall-memory.so" if instance.node in self.small else ""
+            with open(self._slurm.folder / "log" / "guests.out", "a") as log:
+                self._running[instance.id] = subprocess.Popen(
+                    ["unshare", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child",
+                     "sh", "-c", BOOT_SCRIPT, PREFIX / "sbin" / "slurmd", instance.node,
+                     instance.address if self.bound else "head", self._slurm.folder / "spool", library],
+                    env=self._slurm.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    def halt(self, instance):
+        """Also for a test to call, to have a node fall silent while its cloud says that it runs."""
+        with self._lock:
+            process = self._running.pop(instance.id, None)
+        if process:
+            process.kill()
+            process.wait()
+
+    def close(self):
+        self._closed = True
+        for instance in list(self.boots):
+            self.halt(instance)
