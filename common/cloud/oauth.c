@@ -147,7 +147,7 @@ static int get_pass(struct oauth *oauth, struct pass *pass, struct error *err)
 {
     pthread_mutex_lock(&oauth->lock);
     int rc = renew_if_due(oauth, err);
-    if (rc == 0)
+    if (rc >= 0)
         *pass = (struct pass){ xasprintf("Authorization: Bearer %s", oauth->token), oauth->serial };
     pthread_mutex_unlock(&oauth->lock);
     return rc;

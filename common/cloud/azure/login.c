@@ -88,7 +88,7 @@ static void hide(char **text, const char *word)
     struct strbuf clean = { 0 };
     const char *at = *text;
 
-    if (str_empty(word))
+    if (!word || !*word)
         return;
     for (const char *found; (found = strcasestr(at, word)); at = found + strlen(word)) {
         strbuf_add(&clean, at, (size_t)(found - at));
