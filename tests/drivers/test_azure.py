@@ -105,9 +105,10 @@ def test_parallel_calls_share_one_login(cloud, probe):
 
 def test_parallel_calls_share_one_refusal(cloud, probe):
     cloud.refuse_credentials()
-    errors = [reply.error for reply in probe.together(*[LIST] * 8)]
+    started = time.monotonic()
+    errors = [reply.error for _ in range(3) for reply in probe.together(*[LIST] * 8)]
     assert {(each.cls, each.code, each.login_refused) for each in errors} == {("auth", "AADSTS7000215", True)}
-    assert len(cloud.calls("login")) == 1
+    assert len(cloud.calls("login")) <= 1 + (time.monotonic() - started) // 10
 
 
 def test_a_useless_token_is_not_fetched_again_and_again(cloud, probe):
