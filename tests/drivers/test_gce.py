@@ -9,7 +9,7 @@ import pytest
 
 from clouds import gce_discovery, gce_key
 from clouds.gce import ACCOUNT, PROJECT, PROJECT_NUMBER, ZONES, metadata_of
-from support import SAMPLES
+from support import ROOT, SAMPLES
 from support.probe import DriverError, launch
 
 TEMPLATE = {
@@ -379,3 +379,12 @@ def test_shapes_are_described_and_can_be_made(cloud, make_probe, tmp_path, type,
     found = probe.describe()
     assert (found.cpus, found.threads_per_core, found.memory_mib, found.gpus, found.gpu_model) == shape
     assert [each.type for each in probe.create(["n1"])] == [type]
+
+
+def test_the_manuals_extra_can_be_made(cloud, make_probe, tmp_path):
+    example = (ROOT / "docs" / "gce.md").read_text().partition("```json")[2].partition("```")[0]
+    (tmp_path / "extra.json").write_text(example)
+    make_probe(cloud, pool_keys={"extra": "extra.json"}).create(["n1"])
+    made = properties_of(cloud)
+    assert made["disks"][0]["initializeParams"]["diskType"] == "pd-ssd"
+    assert made["networkInterfaces"][0]["accessConfigs"] and made["guestAccelerators"]
