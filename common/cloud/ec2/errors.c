@@ -132,11 +132,16 @@ int ec2_error_from_reply(long status, const char *body, size_t length, struct er
 {
     auto_free char *code = NULL;
     auto_free char *message = NULL;
-    struct xml_field fields[] = { { "Errors/Error/Code", &code },
-                                  { "Errors/Error/Message", &message },
-                                  { 0 } };
+    struct xml_field fields[] = {
+        { "Errors/Error/Code", &code },
+        { "Errors/Error/Message", &message },
+        { 0 },
+    };
+    /* The second is what other implementations of the API send. */
+    bool whole = xml_read("Response", body, length, xml_pick, fields) ||
+                 xml_read("ErrorResponse", body, length, xml_pick, fields);
 
-    if (!xml_read("Response", body, length, xml_pick, fields) || str_empty(code))
+    if (!whole || str_empty(code))
         return error_from_status(status, err);
 
     auto_free char *text = redact(str_or(message, "no message"));

@@ -1,0 +1,178 @@
+"""The EC2 driver's encoding, signing and parsing, judged by moto, and its parameters by botocore's model."""
+import base64
+import json
+import re
+import subprocess
+import types
+
+import pytest
+
+from clouds.ec2 import GROUP, KEY_NAME
+from support import ROOT
+from support.probe import DriverError
+from support.waiting import wait_until
+
+pytestmark = pytest.mark.conda
+
+# One botocore client, driven by lines of JSON: [service, operation, parameters].
+CLIENT = """
+import functools, json, sys, boto3
+@functools.cache
+def client(service, key, secret):
+    return boto3.client(service, "us-east-1", endpoint_url=sys.argv[1], aws_access_key_id=key,
+                        aws_secret_access_key=secret)
+for line in sys.stdin:
+    service, keys, operation, parameters = json.loads(line)
+    print(json.dumps(getattr(client(service, *keys), operation)(**parameters), default=str), flush=True)
+"""
+
+# Prints each of the parameter names in argv that RunInstances does not have.
+UNKNOWN_PARAMETERS = """
+import sys, botocore.session, botocore.serialize
+def names(shape, prefix):
+    if shape.type_name == "structure":
+        for name, member in shape.members.items():
+            wire = botocore.serialize.EC2Serializer()._get_serialized_name(member, name)
+            yield from names(member, f"{prefix}.{wire}")
+    elif shape.type_name == "list":
+        yield from names(shape.member, f"{prefix}.N")
+    else:
+        yield prefix[1:]
+model = botocore.session.Session().get_service_model("ec2").operation_model("RunInstances")
+print(*sorted(set(sys.argv[1:]) - set(names(model.input_shape, ""))))
+"""
+
+
+def documented_policy():
+    section = (ROOT / "docs/ec2.md").read_text().partition("## IAM policy")[2]
+    return json.loads(section.split("```")[1].removeprefix("json"))
+
+
+def start(cleanup, argv, folder, env, **options):
+    process = subprocess.Popen(argv, text=True, **options,
+                               env={"HOME": str(folder), "AWS_EC2_METADATA_DISABLED": "true", **env})
+    cleanup.addfinalizer(process.wait)
+    cleanup.addfinalizer(process.kill)
+    return process
+
+
+@pytest.fixture(scope="module")
+def moto(conda, tmp_path_factory, request):
+    """moto with signature checks on. The driver's user may take only the actions in the manual's policy."""
+    folder = tmp_path_factory.mktemp("moto")
+    with open(folder / "log", "w") as log:
+        start(request, [conda / "bin/python", "-m", "moto.server", "-H", "127.0.0.1", "-p", "0"], folder,
+              {"INITIAL_NO_AUTH_ACTION_COUNT": "6", "MOTO_EC2_ENABLE_INSTANCE_TYPE_VALIDATION": "true"},
+              stdout=log, stderr=log)
+    url = wait_until(lambda: re.search(r"http://127\.0\.0\.1:\d+", (folder / "log").read_text()))[0]
+    client = start(request, [conda / "bin/python", "-c", CLIENT, url], folder, {},
+                   stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    keys = {"admin": ["none", "none"]}
+
+    def call(operation, service="ec2", **parameters):
+        print(json.dumps([service, keys["admin"], operation, parameters]), file=client.stdin, flush=True)
+        return json.loads(client.stdout.readline())
+
+    # moto does not judge resources or conditions.
+    documented = [action for statement in documented_policy()["Statement"] for action in statement["Action"]]
+    for user, actions in [("scloud", documented), ("admin", "*")]:
+        policy = {"Version": "2012-10-17",
+                  "Statement": [{"Effect": "Allow", "Action": actions, "Resource": "*"}]}
+        call("create_user", "iam", UserName=user)
+        call("put_user_policy", "iam", UserName=user, PolicyName="p", PolicyDocument=json.dumps(policy))
+        made = call("create_access_key", "iam", UserName=user)["AccessKey"]
+        keys[user] = [made["AccessKeyId"], made["SecretAccessKey"]]
+
+    def signing_with(key_id, secret):
+        path = folder / "credentials"
+        path.touch(0o600)
+        path.write_text(f"[default]\naws_access_key_id={key_id}\naws_secret_access_key={secret}\n")
+        return {"driver": "ec2", "region": "us-east-1", "endpoint": url, "metadata_endpoint": url,
+                "credentials_file": str(path)}
+
+    images = call("describe_images", Filters=[{"Name": "architecture", "Values": ["x86_64"]}])["Images"]
+    pool = {"image": images[0]["ImageId"], "types": "c5.large",
+            "subnets": call("describe_subnets")["Subnets"][0]["SubnetId"]}
+    return types.SimpleNamespace(call=call, keys=keys, signing_with=signing_with, pool_config=lambda: pool,
+                                 cloud_config=lambda: signing_with(*keys["scloud"]))
+
+
+def described(moto, id):
+    return moto.call("describe_instances", InstanceIds=[id])["Reservations"][0]["Instances"][0]
+
+
+def user_data_of(moto, id):
+    reply = moto.call("describe_instance_attribute", InstanceId=id, Attribute="userData")
+    return base64.b64decode(reply["UserData"]["Value"]).decode()
+
+
+def test_a_batchs_whole_life(moto, make_probe):
+    probe, odd = make_probe(moto, pool_keys={"boot_volume_gb": 42}), "a b+c&d=é:/%20"
+    probe.verify()
+    made = probe.create(["n10", "n2", "n3"], min_count=3, cluster="life", tags=[f"note={odd}"])
+    first = described(moto, made[0].id)
+    assert {"Key": "note", "Value": odd} in first["Tags"]
+    assert (first["PrivateIpAddress"], first["SubnetId"]) == (made[0].address, moto.pool_config()["subnets"])
+    volume_id = first["BlockDeviceMappings"][0]["Ebs"]["VolumeId"]
+    [volume] = moto.call("describe_volumes", VolumeIds=[volume_id])["Volumes"]
+    assert volume["Size"] == 42 and {"Key": "scloud-cluster", "Value": "life"} in volume["Tags"]
+
+    def states():
+        return {each.node: each.state for each in probe.list("life")}
+
+    assert [(each.id, each.node) for each in probe.list("life")] == [(each.id, each.node) for each in made]
+    probe.stop([made[1].id])
+    assert states() == {"n10": "running", "n2": "stopped", "n3": "running"}
+    probe.start([made[1].id])
+    assert set(states().values()) == {"running"}
+    assert "Linux" in probe.console(made[0].id)
+    probe.destroy([made[0].id, "i-0123456789abcdef0", made[1].id, made[2].id])
+    assert set(states().values()) == {"terminated"}
+
+
+def test_a_wrong_signature_is_refused(moto, make_probe):
+    impostor = types.SimpleNamespace(cloud_config=lambda: moto.signing_with(moto.keys["scloud"][0], "wrong"),
+                                     pool_config=moto.pool_config)
+    with pytest.raises(DriverError) as caught:
+        make_probe(impostor).list()
+    assert (caught.value.cls, caught.value.code, caught.value.login_refused) == ("auth", "AuthFailure", True)
+
+
+def test_spot_from_a_template(moto, make_probe):
+    template = moto.call("create_launch_template", LaunchTemplateName="hpc", LaunchTemplateData={
+        "ImageId": moto.pool_config()["image"], "UserData": base64.b64encode(b"#!/bin/sh\nsite\n").decode()})
+    for name in ("hpc", template["LaunchTemplate"]["LaunchTemplateId"]):
+        probe = make_probe(moto, pool_keys={"template": name, "image": None, "markets": "spot"})
+        [made] = probe.create(["n1"], cluster=name)
+        assert [each.spot for each in probe.list(name)] == [True]
+        assert "#!/bin/sh\nsite\n" in user_data_of(moto, made.id)
+
+
+def test_a_types_shape_and_architecture(moto, make_probe):
+    shape = make_probe(moto, pool_keys={"types": "g4dn.12xlarge"}).describe()
+    assert vars(shape) == {"cpus": 48, "threads_per_core": 2, "memory_mib": 196608, "gpus": 4,
+                           "gpu_model": "t4"}
+    with pytest.raises(DriverError, match="the image is for x86_64, which c6g.large cannot run"):
+        make_probe(moto, pool_keys={"types": "c6g.large"}).verify()
+
+
+def test_every_parameter_is_in_the_model(conda, make_cloud, make_probe, tmp_path):
+    ec2 = make_cloud("ec2")
+    ec2.templates["hpc"] = {"disableApiStop": "true", "networkInterfaceSet": [
+        {"deviceIndex": 0, "groupSet": {"groupId": GROUP}, "enaSrdSpecification": {"enaSrdEnabled": "true"}}]}
+    (tmp_path / "extra.json").write_text(json.dumps({
+        "BlockDeviceMappings": [{"DeviceName": "/dev/sdf"}], "SecurityGroups": ["a"],
+        "LicenseSpecifications": [{"LicenseConfigurationArn": "a"}],
+        "ElasticInferenceAccelerators": [{"Type": "a"}],
+        "SecondaryInterfaces": [{"DeviceIndex": 1}],
+        "NetworkInterfaces": [{"DeviceIndex": 0, "Groups": [GROUP], "Ipv4Prefixes": [{"Ipv4Prefix": "a"}],
+                               "Ipv6Prefixes": [{"Ipv6Prefix": "a"}]}]}))
+    for keys in [{"template": "hpc", "key_name": KEY_NAME, "instance_profile": "node", "markets": "spot"},
+                 {"subnets": None, "zones": "us-east-1a", "placement_group": "near", "boot_volume_gb": 9,
+                  "instance_profile": "arn:aws:iam::1:instance-profile/node", "security_groups": GROUP},
+                 {"extra": "extra.json"}]:
+        make_probe(ec2, pool_keys=keys).create(["n1"])
+    sent = {re.sub(r"\.\d+", ".N", name) for form in ec2.launches for name in form}
+    unknown = subprocess.check_output([conda / "bin/python", "-c", UNKNOWN_PARAMETERS, *sent], text=True,
+                                      env={"HOME": str(tmp_path), "AWS_EC2_METADATA_DISABLED": "true"})
+    assert unknown.split() == ["Action", "Version"]
