@@ -2,7 +2,8 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-long sysconf(int name) // NOLINT(readability-inconsistent-declaration-parameter-name)
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+__attribute__((visibility("default"))) long sysconf(int name)
 {
     long (*real)(int) = (long (*)(int))dlsym(RTLD_NEXT, "sysconf");
 
