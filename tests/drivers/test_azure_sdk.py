@@ -32,7 +32,7 @@ def needs_the_sdk():
     try:
         importlib.import_module(f"azure.mgmt.{COMPUTE}")
     except ImportError:
-        unavailable("needs Debian's python3-azure; scripts/test --all installs it")
+        unavailable("needs Debian's python3-azure; scripts/test installs it")
 
 
 def faults_in(value, kind, models, is_request, where=""):
