@@ -51,8 +51,7 @@ static const char *wire_name(const char *name)
 }
 
 /* A copy with wire names. A name that is not one word is reported in 'odd_name'. */
-static json_object *renamed(json_object *value,
-                            const char **odd_name) // NOLINT(misc-no-recursion): json-c limits depth
+static json_object *renamed(json_object *value, const char **odd_name)
 {
     if (json_object_is_type(value, json_type_array)) {
         json_object *list = json_object_new_array();
@@ -95,8 +94,7 @@ json_object *ec2_extra_parse(const char *text, struct error *err)
     return take(extra);
 }
 
-static void flatten(json_object *value, const char *name,
-                    struct strbuf *form) // NOLINT(misc-no-recursion): as above
+static void flatten(json_object *value, const char *name, struct strbuf *form)
 {
     if (json_object_is_type(value, json_type_array)) {
         for (size_t i = 0; i < json_count(value); i++) {
