@@ -55,3 +55,16 @@ def test_a_detached_sanitizer_report_is_seen(cluster, fault):
         cluster.close()
     for report in (cluster.folder / "sanitizer").iterdir():
         report.unlink()
+
+
+def test_the_local_program_starts_a_real_slurmd(cluster, make_probe):
+    cloud = cluster.start("local", slurm=NO_HOOKS)
+    srun = cluster.spawn("srun", "-w", "c1", "printenv", "SLURMD_NODENAME")
+    cluster.wait_node("c1", "powering_up")
+    probe = make_probe(cloud, env=cluster.env)
+    [instance] = probe.create(["c1"])
+    cluster.scontrol("update", "nodename=c1", f"nodeaddr={instance.address}")
+    assert srun.finish().stdout == "c1\n"
+    assert "slurmd started" in probe.console(instance.id)
+    probe.destroy([instance.id])
+    assert cluster.instances() == []
