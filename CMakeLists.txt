@@ -52,6 +52,7 @@ function(scloud_program name source_dir destination)
     install(TARGETS ${name} RUNTIME DESTINATION ${destination})
 endfunction()
 
+scloud_program(scloud scloud bin)
 scloud_program(scloud-local local libexec/scloud)
 
 if(BUILD_TESTING)

@@ -1,0 +1,48 @@
+/* slurm.h - reading and changing Slurm through its own commands, without a shell
+ *
+ * libslurm changes its ABI with each release, and the JSON output its shape, so this reads the plain text
+ * that every version prints alike. Output that is cut off or not understood is an error, never an empty
+ * cluster. Commands that are missing are ERR_CONFIG, and any other failure is ERR_OUTAGE.
+ */
+#pragma once
+#include "slurm/state.h"
+#include "util/error.h"
+
+struct slurm;
+
+/* Does no I/O. With no 'bin_dir' the commands are looked for in PATH, beside a running slurmctld that is our
+ * ancestor, and in the usual places. They get SLURM_CONF and none of the variables that filter their output.
+ */
+NEVER_NULL struct slurm *slurm_open(const char *bin_dir);
+void slurm_close(struct slurm *slurm);                       /* accepts NULL */
+void slurm_set_timeout(struct slurm *slurm, double seconds); /* for each command; 60 to begin with */
+
+static inline void slurm_close_pointer(struct slurm **slurm)
+{
+    slurm_close(*slurm);
+}
+#define auto_slurm __attribute__((cleanup(slurm_close_pointer)))
+
+enum job_scope {
+    JOBS_ON_NODES, /* those that hold nodes */
+    JOBS_ALL,      /* also pending ones, and ended ones that Slurm still remembers */
+};
+
+/* Each fills something empty, and leaves it empty on failure. Hidden partitions are included. They may run on
+ * several threads at once. */
+int slurm_read_settings(struct slurm *slurm, struct slurm_settings *settings, struct error *err);
+int slurm_read_partitions(struct slurm *slurm, struct ptrvec *partitions, struct error *err);
+int slurm_read_nodes(struct slurm *slurm, struct ptrvec *nodes, struct error *err);
+int slurm_read_jobs(struct slurm *slurm, enum job_scope scope, struct ptrvec *jobs, struct error *err);
+/* All four, with the jobs read after the nodes, and the nodes indexed. */
+int slurm_read_view(struct slurm *slurm, enum job_scope scope, struct slurm_view *view, struct error *err);
+
+/* The place in SlurmctldHost, from 0, of the controller in charge: the first that answers. -1 on failure. */
+int slurm_active_controller(struct slurm *slurm, struct error *err);
+
+/* Carry out an update in as few commands as the limits on arguments and Slurm's 'version' allow. Slurm stops
+ * at the first target that it refuses, so the others are tried again without it; a controller that does not
+ * answer ends it at once. Fails with the first error if any target was left unchanged, and appends each such
+ * target to 'failed' unless that is NULL. */
+int slurm_apply(struct slurm *slurm, int version, const struct slurm_update *update, struct strvec *failed,
+                struct error *err);

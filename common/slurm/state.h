@@ -1,0 +1,136 @@
+/* state.h - what Slurm says, and what it can be told. Plain data. */
+#pragma once
+#include "util/strmap.h"
+#include "util/vec.h"
+
+/* A node's state is one of the first four, or none of them, and any of the flags. */
+enum {
+    NODE_IDLE = 1 << 0,
+    NODE_ALLOCATED = 1 << 1, /* or MIXED */
+    NODE_DOWN = 1 << 2,
+    NODE_FUTURE = 1 << 3,
+    NODE_CLOUD = 1 << 4,
+    NODE_POWER_UP = 1 << 5,   /* asked for; ResumeProgram has not run yet */
+    NODE_POWER_DOWN = 1 << 6, /* asked for; SuspendProgram has not run yet */
+    NODE_POWERING_UP = 1 << 7,
+    NODE_POWERING_DOWN = 1 << 8,
+    NODE_POWERED_DOWN = 1 << 9,
+    NODE_NOT_RESPONDING = 1 << 10,
+    NODE_DRAIN = 1 << 11, /* or FAIL */
+    NODE_COMPLETING = 1 << 12,
+    NODE_INVALID_REG = 1 << 13,
+    NODE_REBOOT = 1 << 14,   /* `scontrol reboot`, requested or issued */
+    NODE_RESERVED = 1 << 15, /* or MAINTENANCE */
+};
+
+/* Strings are owned, and NULL where Slurm has none. */
+struct slurm_node {
+    char *name;
+    char *address;     /* NULL while it is just the node's name */
+    char *reason;      /* its first line, without Slurm's " [user@time]" */
+    char *partitions;  /* with commas between */
+    char *instance_id; /* from Slurm 23.11 */
+    unsigned state;
+    int cpus, gpus; /* 'gpus' is of all types, and negative if its Gres was not understood */
+    long memory_mib;
+    double reason_time;
+};
+
+enum job_state {
+    JOB_PENDING,
+    JOB_CONFIGURING, /* waiting for its nodes, or for Slurm to notice that they are up */
+    JOB_RUNNING,     /* or anything else that holds nodes, such as SUSPENDED, and any state not known here */
+    JOB_COMPLETING,
+    JOB_ENDED,
+};
+
+struct slurm_job {
+    char *id;    /* its own number, which `scontrol notify` takes */
+    char *label; /* what updates take and people know: "123", "123_4", or "123_[5-9]" for pending tasks */
+    enum job_state state;
+    char *state_name; /* Slurm's own word */
+    char *reason;     /* why it is pending, such as "BeginTime" */
+    char *partitions; /* with commas between */
+    char *user, *account;
+    char *admin_comment; /* whole, even if it has several lines */
+    struct strvec nodes;
+    bool batch, requeue, reboot, heterogeneous;
+    int restarts;
+    double submitted, eligible, started, ended; /* 0 where Slurm has none */
+    int cpus;                                   /* in all: held, or asked for */
+    /* The least that a pending job would accept. Each is 0 where Slurm leaves any doubt. */
+    int min_nodes, min_node_cpus, min_node_gpus;
+    long min_node_memory_mib;
+};
+
+struct slurm_partition {
+    char *name;
+    int total_nodes;
+    double resume_timeout; /* 0: the cluster's */
+};
+
+struct slurm_settings {
+    char *cluster;
+    int version;               /* 2205 for 22.05.8 */
+    double boot_time;          /* of the controller that answered */
+    double resume_timeout;     /* seconds */
+    double suspend_timeout;    /* seconds */
+    struct strvec controllers; /* SlurmctldHost in order, as short host names */
+    char *controller_address;  /* for guests: HOST:PORT[,HOST:PORT], with each one's address if it has one */
+    struct strvec lines;       /* all of `scontrol show config`, as "KEY=VALUE" */
+};
+
+/* All that one pass knows of Slurm. Each vector owns its items. */
+struct slurm_view {
+    struct slurm_settings settings;
+    struct ptrvec partitions, nodes, jobs;
+    struct strmap node_by_name;
+};
+
+void slurm_node_free(struct slurm_node *node);
+void slurm_job_free(struct slurm_job *job);
+/* Each frees the items, and leaves what it was given empty and ready for use. */
+void slurm_nodes_release(struct ptrvec *nodes);
+void slurm_jobs_release(struct ptrvec *jobs);
+void slurm_partitions_release(struct ptrvec *partitions);
+void slurm_settings_release(struct slurm_settings *settings);
+void slurm_view_release(struct slurm_view *view);
+#define auto_slurm_view __attribute__((cleanup(slurm_view_release)))
+
+void slurm_view_index(struct slurm_view *view);                                    /* rebuild node_by_name */
+const char *slurm_setting(const struct slurm_settings *settings, const char *key); /* or NULL */
+
+struct state_text {
+    char text[192];
+};
+struct state_text slurm_state_name(unsigned state); /* "idle+powered_down"; CLOUD is left out */
+
+enum slurm_verb {
+    /* The targets are nodes. */
+    SLURM_ADDRESS,  /* NodeAddr, from 'values' */
+    SLURM_INSTANCE, /* InstanceId from 'values', and InstanceType from 'text'; needs 23.11 */
+    SLURM_DOWN,     /* this and the next three take 'text' as the Reason */
+    SLURM_DRAIN,
+    SLURM_POWER_DOWN_FORCE,
+    SLURM_POWER_DOWN_ASAP,
+    SLURM_POWER_DOWN,
+    SLURM_POWER_UP,
+    SLURM_RESUME,
+    /* The targets are jobs' ids. */
+    SLURM_NOTIFY,
+    /* The targets are jobs' labels. */
+    SLURM_COMMENT, /* 'text' becomes AdminComment */
+    SLURM_HOLD,    /* in the same command, 'text' becomes AdminComment */
+    SLURM_CANCEL,
+    SLURM_START_NOW, /* ends the wait after a requeue */
+};
+
+struct slurm_update {
+    enum slurm_verb verb;
+    struct strvec targets;
+    struct strvec values; /* one for each target, where the verb takes them */
+    char *text;
+};
+
+void slurm_update_release(struct slurm_update *update);
+#define auto_slurm_update __attribute__((cleanup(slurm_update_release)))

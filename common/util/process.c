@@ -1,0 +1,103 @@
+#include "util/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "util/file.h"
+#include "util/text.h"
+
+void process_normalise(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        ;
+    if (fd >= 0)
+        close(fd);
+
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+}
+
+/* Returns the parent of 'pid', or 0, and whether 'pid' is one of Slurm's controller processes. */
+static long inspect_process(long pid, bool *is_controller)
+{
+    char path[64], stat[256] = "";
+    snprintf(path, sizeof(path), "/proc/%ld/stat", pid);
+    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, stat, sizeof(stat) - 1) < 0)
+        return 0;
+    const char *name = strchr(stat, '('), *name_end = strrchr(stat, ')');
+    if (!name || !name_end || strlen(name_end) < sizeof(") S "))
+        return 0;
+    *is_controller = str_starts(name, "(slurmctld)") || str_starts(name, "(slurmscriptd)");
+    return strtol(name_end + strlen(") S "), NULL, 10);
+}
+
+bool process_run_by_slurm(void)
+{
+    bool found = getenv("HOME") == NULL;
+    for (long pid = getppid(); pid > 0 && !found;)
+        pid = inspect_process(pid, &found);
+    return found;
+}
+
+static void close_descriptors_but(int keep_fd)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > STDERR_FILENO && fd != keep_fd && fd != dirfd(folder))
+            close(fd);
+    }
+    closedir(folder);
+}
+
+int process_detach(int keep_fd)
+{
+    fflush(NULL);
+    pid_t child = fork();
+    if (child < 0)
+        return -1;
+    if (child > 0) {
+        int status = 0;
+        while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+            ;
+        errno = EAGAIN;
+        return status == 0 ? 1 : -1;
+    }
+    setsid();
+    pid_t grandchild = fork();
+    if (grandchild != 0)
+        _exit(grandchild < 0);
+
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = 0; null >= 0 && fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    close_descriptors_but(keep_fd);
+    return 0;
+}
+
+char *process_path_beside(const char *relative)
+{
+    char self[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
+        self[0] = '\0';
+    return path_beside(self, relative);
+}
+
+char *short_host_name(void)
+{
+    char name[HOST_NAME_MAX + 1] = "";
+    gethostname(name, sizeof(name) - 1);
+    return xstrndup(name, strcspn(name, "."));
+}

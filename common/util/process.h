@@ -1,0 +1,19 @@
+/* process.h - this process, and where it stands among others */
+#pragma once
+#include "util/error.h"
+
+/* Undo what slurmctld leaves to its children: closed standard descriptors, blocked and ignored signals. */
+void process_normalise(void);
+
+/* Whether slurmctld started us, perhaps through a wrapper: it is an ancestor, or there is no HOME. */
+bool process_run_by_slurm(void);
+
+/* Go on in a new session, with stdio on /dev/null and no other descriptor but 'keep_fd' (or -1). Returns 0
+ * there; 1 in the caller, once the other has left the group that Slurm kills; or -1 with errno set. */
+int process_detach(int keep_fd);
+
+/* 'relative' in the folder that holds this program. Caller frees. */
+NEVER_NULL char *process_path_beside(const char *relative);
+
+/* This host's name up to its first dot. Caller frees. */
+NEVER_NULL char *short_host_name(void);
