@@ -21,9 +21,11 @@ slurm.py has the helpers for nodes, jobs and the controller, guests.py those for
 wait_until() and stays(). A test that fails prints the state of Slurm and the clouds, and the logs.
 """
 import contextlib
+import dataclasses
 import json
 import os
 import pathlib
+import re
 import shlex
 import signal
 import time
@@ -50,6 +52,27 @@ def alive(pid):
 def send(pid, number):
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, number)
+
+
+@dataclasses.dataclass
+class BusyNode:
+    cluster: "Cluster"
+    job: str
+    instance: object
+
+    def assert_unharmed(self):
+        """It has the same instance and address, and its job has never been interrupted."""
+        name, job = self.instance.node, self.cluster.job(self.job)
+        instances = [(each.id, each.state) for each in self.cluster.instances() if each.node == name]
+        assert instances == [(self.instance.id, "running")]
+        assert self.cluster.node(name).address == self.instance.address
+        assert (job.state, job.restarts) == ("RUNNING", 0)
+
+    def finish(self):
+        """Check that it is unharmed, and that the job can still end well."""
+        self.assert_unharmed()
+        self.cluster.end_jobs()
+        assert self.cluster.wait_job(self.job, "COMPLETED").restarts == 0
 
 
 class Cluster(Slurm):
@@ -121,6 +144,18 @@ class Cluster(Slurm):
         settings = [f"{name}={value}" for name, value in self._sanitizer_env.items()]
         return self.script(program.name, f'exec /usr/bin/env {shlex.join([*settings, str(program)])} "$@"')
 
+    def spy_on(self, hook):
+        """A program for slurm.conf that notes each call for hook_calls(), then runs the hook."""
+        program = self.hook(BUILD / "sbin" / f"scloud-{hook}")
+        note = f'echo "$(/bin/date +%s.%N) $1" >>{self.folder}/{hook}.calls'
+        return self.script(f"spy-{hook}", f'{note}\nexec {shlex.quote(str(program))} "$@"')
+
+    def hook_calls(self, hook):
+        """(time, hostlist) for each call that spy_on() saw."""
+        path = self.folder / f"{hook}.calls"
+        rows = [line.split() for line in path.read_text().splitlines()] if path.exists() else []
+        return [(float(when), hostlist) for when, hostlist in rows]
+
     def start(self, cloud="command", nodes="c[1-4]", pool=None, policy=None, slurm=None, partitions=None):
         """Start Slurm, and return the first cloud. Unless pools were added, the first three make pool "main".
 
@@ -130,6 +165,10 @@ class Cluster(Slurm):
             self.add_pool("main", nodes, cloud, **(pool or {}))
         self.config["policy"].update(policy or {})
         self.write_config()
+        self.start_slurm(slurm, partitions)
+        return next(iter(self.clouds.values()))
+
+    def start_slurm(self, slurm=None, partitions=None):
         settings = {"ClusterName": "lab", "ResumeTimeout": 90, "SuspendTime": 600, "SlurmdParameters": None,
                     "CommunicationParameters": "NoInAddrAny" if self.guests.bound else None,
                     **{key: self.hook(BUILD / "sbin" / name) for key, name in HOOKS.items()}, **(slurm or {})}
@@ -138,7 +177,6 @@ class Cluster(Slurm):
         lines += [f"PartitionName={name} {rest}" for name, rest in (partitions or {}).items()]
         self.testbed("start", "-r", settings["ResumeProgram"], "-s", settings["SuspendProgram"],
                      *[word for line in lines for word in ("-o", line)])
-        return next(iter(self.clouds.values()))
 
     # scloud
 
@@ -158,11 +196,21 @@ class Cluster(Slurm):
         """Run a hook with the environment that Slurm gives it."""
         self.by_hand(hook, *args, env=dict.fromkeys(["PATH", "HOME", "SLURM_PREFIX", "LC_ALL"]))
 
+    def passes(self, count=2):
+        """Return once this many whole passes have run."""
+        __tracebackhide__ = True
+        for _ in range(count):
+            self.scloud("reconcile")
+
     def log(self, **members):
         """The records in scloud's log that have these members."""
         text = self.log_file.read_text() if self.log_file.is_file() else ""
         records = [json.loads(line) for line in text.split("\n")[:-1]]
         return [each for each in records if all(each.get(key) == value for key, value in members.items())]
+
+    def logged(self, pattern):
+        """The records whose message holds a regular expression."""
+        return [each for each in self.log() if re.search(pattern, each["message"])]
 
     def worker_pids(self):
         """(keeper, worker) if the worker is alive, else ()."""
@@ -194,6 +242,16 @@ class Cluster(Slurm):
         wanted = sorted((name, "running") for name in expand(hostlist))
         wait_until(look, f"the instances to be exactly: {hostlist or 'none'}")
         return {each.node: each for each in self.instances()}
+
+    # What must come to no harm
+
+    def busy_node(self, name):
+        """Power a node up and start a job on it that runs until end_jobs()."""
+        self.power_up(name)
+        job = self.sbatch_endless("-w", name)
+        self.wait_job(job, "RUNNING")
+        [instance] = [each for each in self.instances() if each.node == name]
+        return BusyNode(self, job, instance)
 
     # Ending
 

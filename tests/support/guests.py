@@ -1,4 +1,7 @@
 """A real slurmd for each running instance of the test clouds."""
+import contextlib
+import os
+import signal
 import subprocess
 import threading
 
@@ -35,7 +38,8 @@ class Guests:
                     ["unshare", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child",
                      "sh", "-c", BOOT_SCRIPT, PREFIX / "sbin" / "slurmd", instance.node,
                      instance.address if self.bound else "head", self._slurm.folder / "spool", library],
-                    env=self._slurm.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                    env=self._slurm.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                    start_new_session=True)
 
     def halt(self, instance):
         """Also for a test to call, to have a node fall silent while its cloud says that it runs."""
@@ -44,6 +48,16 @@ class Guests:
         if process:
             process.kill()
             process.wait()
+
+    @contextlib.contextmanager
+    def frozen(self, instance):
+        """Its slurmd answers nothing for a while, and its jobs run on."""
+        group = self._running[instance.id].pid
+        os.killpg(group, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.killpg(group, signal.SIGCONT)
 
     def close(self):
         self._closed = True

@@ -1,5 +1,6 @@
 """A real slurmctld, and its commands. tests/testbed/cluster.sh does the starting and stopping."""
 import dataclasses
+import datetime
 import os
 import pathlib
 import re
@@ -114,6 +115,16 @@ class Slurm:
         assert count, f"slurm.conf has no {pattern}"
         self.slurm_conf.write_text(text)
 
+    def controller_log(self, pattern):
+        """The time of each line in slurmctld's log that holds a regular expression."""
+        lines = (self.folder / "log" / "slurmctld.log").read_text(errors="replace").splitlines()
+        return [datetime.datetime.fromisoformat(line[1:line.index("]")]).timestamp()
+                for line in lines if line.startswith("[") and re.search(pattern, line)]
+
+    def nodes_ever_down(self):
+        """How often a node has been set DOWN, however briefly."""
+        return len(self.controller_log(r"node \S+ state set to DOWN"))
+
     def scontrol(self, *args, status=0):
         return self.run("scontrol", *args, status=status).stdout
 
@@ -145,12 +156,16 @@ class Slurm:
 
     def power_up(self, hostlist, wait=True):
         """A batch job starts at once on nodes that are up, but up to 30 s late on nodes booted for it."""
-        self.scontrol("update", f"nodename={hostlist}", "state=power_up")
+        self.set_state(hostlist, "power_up")
         return self.wait_nodes(hostlist, "up") if wait else None
 
     def power_down(self, hostlist, wait=True):
-        self.scontrol("update", f"nodename={hostlist}", "state=power_down")
+        self.set_state(hostlist, "power_down")
         return self.wait_nodes(hostlist, "powered_down") if wait else None
+
+    def set_state(self, hostlist, state, reason=None):
+        because = [f"reason={reason}"] if reason else []
+        self.scontrol("update", f"nodename={hostlist}", f"state={state}", *because)
 
     # Jobs
 
@@ -180,6 +195,19 @@ class Slurm:
 
     def job(self, id):
         return self.jobs()[id]
+
+    def wait_told(self, id, text):
+        """Wait until a job's AdminComment holds 'text', and return the job."""
+        __tracebackhide__ = True
+        return wait_until(lambda: text in (job := self.job(id)).admin_comment and job,
+                          f"job {id} to be told {text}")
+
+    def wait_held(self, id):
+        def look():
+            job = self.job(id)
+            return job.state == "PENDING" and job.reason.startswith("JobHeld") and job
+        __tracebackhide__ = True
+        return wait_until(look, f"job {id} to be held")
 
     def wait_job(self, id, *states, restarts=0, timeout=2 * DEADLINE):
         """Wait for one of 'states', with at least 'restarts'. Fails at once if the job ends otherwise."""
