@@ -20,6 +20,8 @@ endforeach()
 
 add_executable(driver-probe drivers/probe.c)
 target_link_libraries(driver-probe PRIVATE common)
+add_executable(slurm-probe e2e/slurm_probe.c)
+target_link_libraries(slurm-probe PRIVATE common)
 
 if(SCLOUD_FUZZ)
     add_subdirectory(fuzz)

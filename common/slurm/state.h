@@ -29,7 +29,7 @@ struct slurm_node {
     char *address;     /* NULL while it is just the node's name */
     char *reason;      /* its first line, without Slurm's " [user@time]" */
     char *partitions;  /* with commas between */
-    char *instance_id; /* from Slurm 23.11 */
+    char *instance_id; /* from Slurm 23.11; NULL too where a Comment or Extra could be posing as it */
     unsigned state;
     int cpus, gpus; /* 'gpus' is of all types, and negative if its Gres was not understood */
     long memory_mib;
@@ -104,6 +104,7 @@ struct state_text {
     char text[192];
 };
 struct state_text slurm_state_name(unsigned state); /* "idle+powered_down"; CLOUD is left out */
+unsigned slurm_state_parse(const char *text);       /* in either case; unknown words are skipped */
 
 enum slurm_verb {
     /* The targets are nodes. */

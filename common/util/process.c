@@ -41,12 +41,28 @@ static long inspect_process(long pid, bool *is_controller)
     return strtol(name_end + strlen(") S "), NULL, 10);
 }
 
+/* 0 if there is none. */
+static long controller_ancestor(void)
+{
+    for (long pid = getppid(); pid > 0;) {
+        bool found = false;
+        long parent = inspect_process(pid, &found);
+        if (found)
+            return pid;
+        pid = parent;
+    }
+    return 0;
+}
+
 bool process_run_by_slurm(void)
 {
-    bool found = getenv("HOME") == NULL;
-    for (long pid = getppid(); pid > 0 && !found;)
-        pid = inspect_process(pid, &found);
-    return found;
+    return !getenv("HOME") || controller_ancestor();
+}
+
+char *process_slurm_ancestor(void)
+{
+    auto_free char *link = xasprintf("/proc/%ld/exe", controller_ancestor());
+    return realpath(link, NULL);
 }
 
 static void close_descriptors_but(int keep_fd)

@@ -1,0 +1,188 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+#include "slurm/hostlist.h"
+#include "slurm/parse.h"
+#include "slurm/run.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+/* See parse.h. It is short, since Slurm has 32 bytes for a time, and squeue would take a leading digit for a
+ * width. */
+struct mark {
+    char text[16];
+};
+
+static struct mark new_mark(void)
+{
+    struct mark mark;
+    uint64_t random = 0;
+    if (getrandom(&random, sizeof(random), GRND_NONBLOCK) != sizeof(random))
+        random = (uint64_t)(clock_monotonic() * 1e9);
+    snprintf(mark.text, sizeof(mark.text), "~%010" PRIx64, random & UINT64_C(0xffffffffff));
+    return mark;
+}
+
+static int ask(const struct slurm *slurm, const char *const *words, const char *time_mark,
+               struct child_result *result, struct error *err)
+{
+    if (slurm_run(slurm, words, time_mark, result, err) < 0)
+        return -1;
+    return result->status == 0 ? 0 : slurm_run_error(words[0], result, err);
+}
+
+int slurm_read_settings(struct slurm *slurm, struct slurm_settings *settings, struct error *err)
+{
+    auto_child_result struct child_result result = { 0 };
+    if (ask(slurm, (const char *[]){ "scontrol", "show", "config", NULL }, "", &result, err) < 0)
+        return -1;
+    return slurm_parse_settings(strbuf_str(&result.output), settings, err);
+}
+
+int slurm_read_partitions(struct slurm *slurm, struct ptrvec *partitions, struct error *err)
+{
+    auto_child_result struct child_result result = { 0 };
+    if (ask(slurm, (const char *[]){ "scontrol", "-a", "-o", "show", "partition", NULL }, "", &result, err) <
+        0)
+        return -1;
+    return slurm_parse_partitions(strbuf_str(&result.output), partitions, err);
+}
+
+/* With no 'hostlist' it shows them all. */
+static int show_nodes(const struct slurm *slurm, const char *hostlist, const char *mark,
+                      struct child_result *result, struct error *err)
+{
+    const char *words[] = { "scontrol", "-a", "-o", "--future", "--", "show", "nodes", hostlist, NULL };
+    if (slurm_run(slurm, words, mark, result, err) < 0)
+        return -1;
+    bool some_unknown =
+        hostlist && result->status == 1 && strstr(strbuf_str(&result->output), " not found\n");
+    return result->status == 0 || some_unknown ? 0 : slurm_run_error(words[0], result, err);
+}
+
+/* Enter in 'unknown' the names that Slurm does not know. Only its exit status cannot be forged. */
+static int find_unknown(const struct slurm *slurm, char *const *names, size_t count, struct strmap *unknown,
+                        struct error *err)
+{
+    if (count == 0)
+        return 0;
+    auto_free char *hostlist = hostlist_compress(names, count);
+    if (strlen(hostlist) <= SLURM_LONGEST_LIST) {
+        auto_child_result struct child_result result = { 0 };
+        if (show_nodes(slurm, hostlist, "", &result, err) < 0)
+            return -1;
+        if (result.status == 0)
+            return 0;
+    }
+    if (count == 1) {
+        strmap_put(unknown, names[0], names[0]);
+        return 0;
+    }
+    if (find_unknown(slurm, names, count / 2, unknown, err) < 0)
+        return -1;
+    return find_unknown(slurm, names + count / 2, count - count / 2, unknown, err);
+}
+
+/* Asked for alone, a node's own record comes first. */
+static int read_alone(const struct slurm *slurm, const char *name, struct ptrvec *nodes, struct error *err)
+{
+    auto_child_result struct child_result result = { 0 };
+    __attribute__((cleanup(slurm_nodes_release))) struct ptrvec found = { 0 };
+    struct mark mark = new_mark();
+    size_t certain = 0;
+    if (show_nodes(slurm, name, mark.text, &result, err) < 0 ||
+        slurm_parse_nodes(strbuf_str(&result.output), mark.text, &found, &certain, err) < 0)
+        return -1;
+    if (certain > 0)
+        ptrvec_add(nodes, take(found.items[0]));
+    return 0;
+}
+
+/* Move the real ones of 'listed' to 'nodes'. See slurm_parse_nodes(). */
+static int keep_real_nodes(const struct slurm *slurm, struct ptrvec *listed, size_t certain,
+                           struct ptrvec *nodes, struct error *err)
+{
+    auto_strmap struct strmap first = { 0 }, repeated = { 0 }, unknown = { 0 };
+    auto_strvec struct strvec doubtful = { 0 };
+    ptrvec_foreach(struct slurm_node, node, listed) {
+        if (strmap_get(&first, node->name)) {
+            strmap_put(&repeated, node->name, node);
+            continue;
+        }
+        strmap_put(&first, node->name, node);
+        if (node_at >= certain)
+            strvec_add(&doubtful, node->name);
+    }
+    if (find_unknown(slurm, doubtful.items, doubtful.count, &unknown, err) < 0)
+        return -1;
+    ptrvec_foreach(struct slurm_node, node, listed) {
+        if (strmap_get(&first, node->name) != node || strmap_get(&unknown, node->name))
+            continue;
+        if (node_at < certain || !strmap_get(&repeated, node->name))
+            ptrvec_add(nodes, take(listed->items[node_at]));
+        else if (read_alone(slurm, node->name, nodes, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int slurm_read_nodes(struct slurm *slurm, struct ptrvec *nodes, struct error *err)
+{
+    auto_child_result struct child_result result = { 0 };
+    __attribute__((cleanup(slurm_nodes_release))) struct ptrvec listed = { 0 };
+    struct mark mark = new_mark();
+    size_t certain = 0;
+    if (show_nodes(slurm, NULL, mark.text, &result, err) < 0 ||
+        slurm_parse_nodes(strbuf_str(&result.output), mark.text, &listed, &certain, err) < 0)
+        return -1;
+    child_result_release(&result);
+    if (keep_real_nodes(slurm, &listed, certain, nodes, err) == 0)
+        return 0;
+    slurm_nodes_release(nodes);
+    return -1;
+}
+
+int slurm_read_jobs(struct slurm *slurm, enum job_scope scope, struct ptrvec *jobs, struct error *err)
+{
+    auto_child_result struct child_result result = { 0 };
+    auto_ptrvec struct ptrvec listed = { 0 };
+    struct mark mark = new_mark();
+    auto_free char *format = slurm_job_format(mark.text);
+    /* Naming the states would miss a running job that has a flag, such as SIGNALING. */
+    const char *states = scope == JOBS_ALL ? "--states=all" : NULL;
+    const char *words[] = { "squeue", "-a", "-h", "--local", "--noconvert", "-O", format, states, NULL };
+    if (ask(slurm, words, "", &result, err) < 0 ||
+        slurm_parse_jobs(strbuf_str(&result.output), mark.text, &listed, err) < 0)
+        return -1;
+    ptrvec_foreach(struct slurm_job, job, &listed) {
+        if (scope == JOBS_ALL || (job->state != JOB_PENDING && job->state != JOB_ENDED))
+            ptrvec_add(jobs, job);
+        else
+            slurm_job_free(job);
+    }
+    return 0;
+}
+
+int slurm_read_view(struct slurm *slurm, enum job_scope scope, struct slurm_view *view, struct error *err)
+{
+    if (slurm_read_settings(slurm, &view->settings, err) < 0 ||
+        slurm_read_partitions(slurm, &view->partitions, err) < 0 ||
+        slurm_read_nodes(slurm, &view->nodes, err) < 0 ||
+        slurm_read_jobs(slurm, scope, &view->jobs, err) < 0) {
+        slurm_view_release(view);
+        return -1;
+    }
+    slurm_view_index(view);
+    return 0;
+}
+
+int slurm_active_controller(struct slurm *slurm, struct error *err)
+{
+    auto_child_result struct child_result result = { 0 };
+    if (slurm_run(slurm, (const char *[]){ "scontrol", "ping", NULL }, "", &result, err) < 0)
+        return -1;
+    if (result.output.length == 0)
+        return slurm_run_error("scontrol", &result, err);
+    return slurm_parse_ping(strbuf_str(&result.output), err);
+}

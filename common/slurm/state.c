@@ -1,0 +1,153 @@
+#include "slurm/state.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+void slurm_node_free(struct slurm_node *node)
+{
+    if (!node)
+        return;
+    free(node->name);
+    free(node->address);
+    free(node->reason);
+    free(node->partitions);
+    free(node->instance_id);
+    free(node);
+}
+
+void slurm_job_free(struct slurm_job *job)
+{
+    if (!job)
+        return;
+    free(job->id);
+    free(job->label);
+    free(job->state_name);
+    free(job->reason);
+    free(job->partitions);
+    free(job->user);
+    free(job->account);
+    free(job->admin_comment);
+    strvec_release(&job->nodes);
+    free(job);
+}
+
+void slurm_nodes_release(struct ptrvec *nodes)
+{
+    ptrvec_foreach(struct slurm_node, node, nodes)
+        slurm_node_free(node);
+    ptrvec_release(nodes);
+}
+
+void slurm_jobs_release(struct ptrvec *jobs)
+{
+    ptrvec_foreach(struct slurm_job, job, jobs)
+        slurm_job_free(job);
+    ptrvec_release(jobs);
+}
+
+void slurm_partitions_release(struct ptrvec *partitions)
+{
+    ptrvec_foreach(struct slurm_partition, partition, partitions) {
+        free(partition->name);
+        free(partition);
+    }
+    ptrvec_release(partitions);
+}
+
+void slurm_settings_release(struct slurm_settings *settings)
+{
+    free(settings->cluster);
+    free(settings->controller_address);
+    strvec_release(&settings->controllers);
+    strvec_release(&settings->lines);
+    *settings = (struct slurm_settings){ 0 };
+}
+
+void slurm_view_release(struct slurm_view *view)
+{
+    slurm_settings_release(&view->settings);
+    slurm_partitions_release(&view->partitions);
+    slurm_nodes_release(&view->nodes);
+    slurm_jobs_release(&view->jobs);
+    strmap_release(&view->node_by_name);
+}
+
+void slurm_view_index(struct slurm_view *view)
+{
+    strmap_release(&view->node_by_name);
+    ptrvec_foreach(struct slurm_node, node, &view->nodes)
+        strmap_put(&view->node_by_name, node->name, node);
+}
+
+const char *slurm_setting(const struct slurm_settings *settings, const char *key)
+{
+    size_t length = strlen(key);
+    strvec_foreach(line, &settings->lines) {
+        if (strncasecmp(line, key, length) == 0 && line[length] == '=')
+            return line + length + 1;
+    }
+    return NULL;
+}
+
+/* The first word for a flag is the one that it is shown as. */
+static const struct {
+    const char *word;
+    unsigned flag;
+} state_words[] = {
+    { "idle", NODE_IDLE },
+    { "allocated", NODE_ALLOCATED },
+    { "mixed", NODE_ALLOCATED },
+    { "down", NODE_DOWN },
+    { "future", NODE_FUTURE },
+    { "cloud", NODE_CLOUD },
+    { "power_up", NODE_POWER_UP },
+    { "power_down", NODE_POWER_DOWN },
+    { "powering_up", NODE_POWERING_UP },
+    { "powering_down", NODE_POWERING_DOWN },
+    { "powered_down", NODE_POWERED_DOWN },
+    { "not_responding", NODE_NOT_RESPONDING },
+    { "drain", NODE_DRAIN },
+    { "fail", NODE_DRAIN },
+    { "completing", NODE_COMPLETING },
+    { "invalid_reg", NODE_INVALID_REG },
+    { "reboot", NODE_REBOOT },
+    { "reboot_requested", NODE_REBOOT },
+    { "reboot_issued", NODE_REBOOT },
+    { "reserved", NODE_RESERVED },
+    { "maintenance", NODE_RESERVED },
+};
+
+struct state_text slurm_state_name(unsigned state)
+{
+    struct state_text name = { "unknown" };
+    size_t length = 0;
+    state &= ~(unsigned)NODE_CLOUD;
+    for (size_t i = 0; i < ARRAY_SIZE(state_words) && length < sizeof(name.text); i++) {
+        if (state & state_words[i].flag)
+            length += (size_t)snprintf(name.text + length, sizeof(name.text) - length, "%s%s",
+                                       length ? "+" : "", state_words[i].word);
+        state &= ~state_words[i].flag;
+    }
+    return name;
+}
+
+unsigned slurm_state_parse(const char *text)
+{
+    unsigned state = 0;
+    while (*text) {
+        size_t length = strcspn(text, "+*");
+        for (size_t i = 0; i < ARRAY_SIZE(state_words); i++) {
+            if (strncasecmp(text, state_words[i].word, length) == 0 && !state_words[i].word[length])
+                state |= state_words[i].flag;
+        }
+        text += length + (text[length] != '\0');
+    }
+    return state;
+}
+
+void slurm_update_release(struct slurm_update *update)
+{
+    strvec_release(&update->targets);
+    strvec_release(&update->values);
+    str_set(&update->text, NULL);
+}
