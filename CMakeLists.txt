@@ -55,6 +55,8 @@ endfunction()
 scloud_program(scloud scloud bin)
 scloud_program(scloud-local local libexec/scloud)
 
+add_subdirectory(packaging)
+
 if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)
