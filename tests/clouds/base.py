@@ -48,7 +48,7 @@ class Cloud:
     subnet_key = "subnets"  # the pool key that takes them: "subnets" or "zones"
     # Dials that it inherits but cannot serve, and any of the features "spot", "stop", "console", "verify",
     # "describe", "tls", "proxy", "login" (it has credentials), "tokens" (it logs in to get one), "offerings"
-    # (they sell out one by one) and "guests" (it calls the guest hooks).
+    # (they sell out one by one), "guests" (it calls the guest hooks) and "accents" (its console keeps them).
     lacks = frozenset()
     marks = ()  # pytest marks for every test on it: "openstack", "conda"
     codes = {}  # the cloud's own code for each class of refusal; at least "capacity" and "quota"

@@ -173,9 +173,9 @@ def test_every_page_is_listed(cloud, probe):
 @pytest.mark.parametrize("how", ["error", "garbled", "cut", "dropped"])
 def test_a_spoiled_listing_is_an_error(cloud, probe, how, page):
     cloud.require("break_lists")
+    made = boot(probe, ["n1", "n2"][:page + 1])
     if page:
-        cloud.set_page_size(2)
-    made = boot(probe, ["n1", "n2", "n3"])
+        cloud.set_page_size(1)
     cloud.break_lists(how, after=page)
     assert error_of(probe.list).cls != "none"
     cloud.restore()
@@ -413,7 +413,7 @@ def test_the_console_is_read_to_its_end(cloud, probe):
     need_operation(cloud, probe, "console")
     cloud.require("set_console")
     [instance] = boot(probe, ["n1"])
-    ending = 'munge: <bad> "key" & é\n'
+    ending = f'munge: <bad> "key" & {"é" if cloud.has("accents") else "e"}\n'
     cloud.set_console("a line of the boot log\n" * 5000 + ending)
     output = probe.console(instance.id)
     assert output.endswith("a line of the boot log\n" + ending)

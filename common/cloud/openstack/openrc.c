@@ -25,7 +25,8 @@ struct variable {
 
 struct script {
     const char *at;
-    int line, conditions; /* how many "if"s are open */
+    int line, command_line;
+    int conditions; /* how many "if"s are open */
     struct ptrvec variables;
     struct strmap by_name;
 };
@@ -56,7 +57,7 @@ static struct variable *assign(struct script *script, const char *name, size_t l
     secret_free(variable->value);
     variable->value = xstrdup(value);
     variable->problem = problem || !script->conditions ? problem : "is set under an \"if\"; set it outside";
-    variable->line = script->line;
+    variable->line = script->command_line;
     return variable;
 }
 
@@ -126,6 +127,8 @@ static bool read_word(struct script *script, struct word *word)
             expand(script, word);
         else if ((quote != '\'' && c == '`') || (!quote && strchr("&|<>()", c)))
             word->problem = needs_shell;
+        else if (!quote && (str_starts(script->at - 1, "“") || str_starts(script->at - 1, "‘")))
+            word->problem = "is in typographic quotes; use straight ones";
         else if (word->text.length <= VALUE_LIMIT)
             strbuf_putc(&word->text, c);
     }
@@ -168,6 +171,7 @@ static void read_command(struct script *script)
 {
     auto_word struct word word = { 0 };
 
+    script->command_line = script->line;
     if (!read_word(script, &word))
         return;
     if ((str_eq(word.text.data, "then") || str_eq(word.text.data, "else")) && !read_word(script, &word))

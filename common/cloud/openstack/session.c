@@ -201,6 +201,11 @@ int openstack_page_parse(json_object *page, const char *collection, openstack_vi
     return 0;
 }
 
+static int list_changed(struct error *err)
+{
+    return error_set_code(err, ERR_UNCERTAIN, "PartialList", "the list changed while it was read");
+}
+
 int openstack_each(struct openstack_session *session, const char *collection, const char *query,
                    openstack_visitor *visit, void *context, struct error *err)
 {
@@ -215,13 +220,14 @@ int openstack_each(struct openstack_session *session, const char *collection, co
         auto_free char *marker = NULL;
 
         if (!page && markers.count && str_eq(err->code, "BadRequest"))
-            return error_set_code(err, ERR_UNCERTAIN, "PartialList", "the list changed while it was read");
+            return list_changed(err);
         if (!page || openstack_page_parse(page, collection, visit, context, &marker, err) < 0)
             return -1;
         if (!marker)
             return 0;
+        /* A server that is just moving into its cell is listed twice, and can end two pages. */
         if (strvec_has(&markers, marker))
-            break;
+            return list_changed(err);
         strvec_adopt(&markers, take(marker));
     }
     return error_set_code(err, ERR_UNCERTAIN, "PartialList", "the list of %s never ends", collection);
