@@ -1,6 +1,7 @@
 """A pytest plugin that tells CTest of the Python tests, each time CTest starts.
 
-Each end-to-end test is one CTest test. The others are grouped by file and cloud.
+Each end-to-end test is one CTest test. The others are grouped by file and cloud. Those with a heavy mark are
+grouped by folder, so that they share their services.
 """
 import re
 import sys
@@ -8,7 +9,7 @@ import sys
 from support import BUILD, ROOT
 
 ALL_SKIPPED = 77
-HEAVY_MARKS = ("openstack",)  # these become labels, and run one at a time as root
+HEAVY_MARKS = ("openstack",)  # these become labels, and run as root
 
 
 def pytest_addoption(parser):
@@ -22,25 +23,27 @@ def labels_of(item):
 
 def name_of(item):
     folder, *heavy = labels_of(item)
+    if heavy:
+        return ".".join([folder, *heavy])
     parts = [folder, item.path.stem.removeprefix("test_")]
     if folder == "e2e":
         parts.append(re.sub(r"[^\w.-]+", ".", item.name.removeprefix("test_"), flags=re.ASCII).strip("."))
     else:
         cloud = getattr(item, "callspec", None) and item.callspec.params.get("cloud_name")
-        parts += [cloud] if cloud else heavy
+        parts += [cloud] if cloud else []
     return ".".join(parts)
 
 
 def declaration(name, item):
     folder, *heavy = labels = labels_of(item)
     command = [ROOT / "tests" / "testbed" / "isolate.sh", *(["--root"] if heavy else []),
-               "env", f"SCLOUD_BUILD={BUILD}", sys.executable, "-B", "-m", "pytest", "-q", item.path,
-               f"--ctest-name={name}"]
+               "env", f"SCLOUD_BUILD={BUILD}", sys.executable, "-B", "-m", "pytest", "-q",
+               item.path.parent if heavy else item.path, f"--ctest-name={name}"]
     # scripts/test gives CTest six slots a core. End-to-end tests mostly sleep, so they take only one.
     properties = (f'LABELS "{";".join(labels)}" SKIP_RETURN_CODE {ALL_SKIPPED} TIMEOUT 900 '
                   f"PROCESSORS {1 if folder == 'e2e' and not heavy else 3}")
     if heavy:
-        properties += f" RESOURCE_LOCK {heavy[0]} COST 1000"
+        properties += " COST 1000"
     return (f"add_test({name} {' '.join(f'[==[{word}]==]' for word in command)})\n"
             f"set_tests_properties({name} PROPERTIES {properties})\n")
 

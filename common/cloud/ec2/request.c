@@ -178,12 +178,13 @@ static int put_tags(json_object *request, const struct launch *launch, struct er
 char *ec2_user_data(const struct launch *launch, const struct strbuf *site, struct error *err)
 {
     auto_free char *text = user_data_build(launch, site, find_index);
+    size_t length = strlen(text);
 
-    if (strlen(text) <= EC2_USER_DATA_LIMIT)
+    if (length <= EC2_USER_DATA_LIMIT)
         return take(text);
     error_set_code(err, ERR_CONFIG, "UserDataTooLarge",
                    "the user data for %zu node%s comes to %zu bytes and EC2 takes %d; shorten or gzip it",
-                   launch->nodes->count, plural(launch->nodes->count), strlen(text), EC2_USER_DATA_LIMIT);
+                   launch->nodes->count, plural(launch->nodes->count), length, EC2_USER_DATA_LIMIT);
     return NULL;
 }
 
