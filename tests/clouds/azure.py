@@ -63,6 +63,7 @@ def require(condition, message, code="InvalidParameter"):
 
 class Azure(HttpCloud):
     types = ("Standard_D2s_v5", "Standard_D2as_v5")
+    next_image = catalog.GALLERY_IMAGE
     subnets = ("nodes-a", "nodes-b")
     codes = {"capacity": "AllocationFailed", "quota": "OperationNotAllowed", "throttled": "TooManyRequests",
              "auth": "AuthorizationFailed", "config": "InvalidParameter", "outage": "InternalExecutionError",

@@ -44,6 +44,7 @@ def dial(method):
 
 class Cloud:
     types = ()  # two usable types; pool_config() lists both
+    next_image = None  # a usable image other than pool_config()'s, where the cloud has images
     subnets = ()  # two usable subnets or zones, where the cloud has any
     subnet_key = "subnets"  # the pool key that takes them: "subnets" or "zones"
     # Dials that it inherits but cannot serve, and any of the features "spot", "stop", "console", "verify",
@@ -180,6 +181,10 @@ class Cloud:
     @dial
     def slow_boots(self, seconds):
         """Leave a new or restarted instance pending for this long."""
+
+    @dial
+    def finish_boots(self):
+        """End slow_boots(), also for the instances that it is delaying."""
 
     @dial
     def expire_tokens(self):

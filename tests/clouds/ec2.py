@@ -97,6 +97,7 @@ class Bucket:
 
 class Ec2(HttpCloud):
     types = ("c6i.large", "c5.large")
+    next_image = "ami-0123456789abcdef1"
     subnets = ("subnet-a", "subnet-b")
     lacks = frozenset({"tokens", "expire_tokens"})
     codes = {"capacity": "InsufficientInstanceCapacity", "quota": "VcpuLimitExceeded",
@@ -359,9 +360,9 @@ class Ec2(HttpCloud):
         return element("launchTemplateVersionSet", [{"versionNumber": 3, "launchTemplateData": data}])
 
     def _do_describe_images(self, form):
-        if form["ImageId.1"] != IMAGE:
+        if form["ImageId.1"] not in (IMAGE, self.next_image):
             raise invalid(f"The image id '[{form['ImageId.1']}]' does not exist", "InvalidAMIID.NotFound")
-        return element("imagesSet", [{"imageId": IMAGE, "architecture": "x86_64",
+        return element("imagesSet", [{"imageId": form["ImageId.1"], "architecture": "x86_64",
                                       "rootDeviceName": "/dev/xvda"}])
 
     def _do_describe_instance_types(self, form):

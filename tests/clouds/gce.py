@@ -103,6 +103,7 @@ def matches(request, resource):
 
 class Gce(HttpCloud):
     types = ("n2-standard-2", "e2-standard-4")
+    next_image = "family/slurm"
     subnets = ZONES[:2]
     subnet_key = "zones"
     default_page_size = 500

@@ -45,6 +45,7 @@ def as_instance(id, user_data, state, task, flavor, ports):
 
 class OpenStack(HttpCloud):
     types = ("small", "medium")
+    next_image = "next-image"
     subnets = ("cluster", "spare")
     lacks = frozenset({"spot", "reclaim", "lag_lists", "accents"})
     marks = ("openstack",)
@@ -68,6 +69,9 @@ class OpenStack(HttpCloud):
         self._turn(**dict.fromkeys(self._dials))
         for instance in self.instances():
             self.admin("compute", "DELETE", f"/servers/{instance.id}")
+        for port, server in self.ports():
+            if not server:
+                self.admin("network", "DELETE", f"/ports/{port}")
 
     def _make_project(self):
         lab, self.username, self.password = self.lab, f"test-{uuid.uuid4().hex[:8]}", uuid.uuid4().hex
@@ -115,19 +119,38 @@ class OpenStack(HttpCloud):
                 found[id] = made, as_instance(id, user_data, state, task, flavor, ports)
         return [instance for _, instance in sorted(found.values(), key=lambda pair: pair[0])]
 
-    def volumes(self):
-        query = "SELECT id FROM volumes WHERE project_id = ? AND NOT deleted"
-        return [id for (id,) in self.lab.rows("cinder", query, self.project)]
+    def volumes(self, deleted_too=False):
+        query = "SELECT id FROM volumes WHERE project_id = ? AND deleted <= ?"
+        return [id for (id,) in self.lab.rows("cinder", query, self.project, deleted_too)]
+
+    def ports(self):
+        """(id, the id of its server) for each."""
+        return self.lab.rows("neutron", "SELECT id, device_id FROM ports WHERE project_id = ?", self.project)
+
+    def flavor_id(self, name):
+        return self.lab.rows("nova_api", "SELECT flavorid FROM flavors WHERE name = ?", name)[0][0]
+
+    def image_id(self, name):
+        return self.lab.rows("glance", "SELECT id FROM images WHERE name = ?", name)[0][0]
+
+    def network_id(self, name):
+        return self.lab.rows("neutron", "SELECT id FROM networks WHERE name = ?", name)[0][0]
+
+    def make_server(self, name, **fields):
+        """One that scloud did not make. Returns its id."""
+        return self.lab.make(self.token, "compute", "/servers", "server", name=name, networks="none",
+                             flavorRef=self.flavor_id("small"), imageRef=self.image_id("node-image"),
+                             **fields)["id"]
 
     def leftovers(self):
         live = {each.id for each in self.instances()}
         owners = dict(self.lab.rows("nova", "SELECT volume_id, instance_uuid FROM block_device_mapping"))
-        ports = self.lab.rows("neutron", "SELECT id, device_id FROM ports WHERE project_id = ?", self.project)
         images = self.lab.rows("glance", """SELECT i.id, value FROM images i JOIN image_properties p
             ON image_id = i.id AND p.name = 'instance_uuid'
             WHERE owner = ? AND NOT i.deleted""", self.project)
         return [f"{kind} {id}" for kind, things in (
-            ("volume", [(id, owners.get(id)) for id in self.volumes()]), ("port", ports), ("image", images),
+            ("volume", [(id, owners.get(id)) for id in self.volumes()]), ("port", self.ports()),
+            ("image", images),
         ) for id, owner in things if owner not in live]
 
     def _keep_time(self):

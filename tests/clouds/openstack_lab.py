@@ -65,7 +65,7 @@ class Lab:
     def call(self, token, service, method, path, body=None):
         return json.loads(self._checked(token, service, method, path, body).body or "null")
 
-    def make(self, token, service, path, kind, **fields):
+    def make(self, token, service, path, kind, /, **fields):
         return self.call(token, service, "POST", path, {kind: fields})[kind]
 
     def log_in(self, name, password):

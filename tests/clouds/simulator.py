@@ -246,6 +246,13 @@ class SimulatedCloud(Cloud):
     def slow_boots(self, seconds):
         self._boot_time = seconds
 
+    def finish_boots(self):
+        with self.lock:
+            self.slow_boots(0)
+            for machine in self.machines.values():
+                if machine.state == "pending" and machine.due:
+                    self.set_state(machine, "running")
+
     def expire_tokens(self):
         self._tokens.clear()
 

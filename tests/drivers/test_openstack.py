@@ -78,9 +78,8 @@ def test_every_setting_reaches_the_server(cloud, make_probe):
     cloud.member("network", "POST", "/security-groups", {"security_group": {"name": "nodes"}})
     group = cloud.lab.make(cloud.token, "compute", "/os-server-groups", "server_group", name="apart",
                            policy="anti-affinity")
-    [(flavor,)] = cloud.lab.rows("nova_api", "SELECT flavorid FROM flavors WHERE name = 'medium'")
-    [(image,)] = cloud.lab.rows("glance", "SELECT id FROM images WHERE name = 'node-image'")
-    [(network,)] = cloud.lab.rows("neutron", "SELECT id FROM networks WHERE name = 'spare'")
+    flavor, image = cloud.flavor_id("medium"), cloud.image_id("node-image")
+    network = cloud.network_id("spare")
     probe = make_probe(cloud, pool_keys={
         "types": flavor, "image": image, "subnets": None, "network": network, "zones": "nova",
         "key_name": "my key", "security_groups": "nodes", "placement_group": "apart", "config_drive": True,

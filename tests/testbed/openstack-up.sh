@@ -38,7 +38,7 @@
 # Created in the cloud:
 #   flavors   small (1 vCPU, fits), medium (4 vCPUs, fits),
 #             nohost (within the slurm project's quota, ends in NoValidHost)
-#   image     node-image
+#   images    node-image, next-image
 #   networks  cluster, spare, tiny (one free address), all within 127.0.0.0/8,
 #             so that a local slurmd can stand in for a guest
 #   in project "slurm": security group "slurm", key pair "slurm"

@@ -72,11 +72,11 @@ appcred = create(slurm, f"{KEYSTONE}/users/{users['slurm']}/application_credenti
 
 wait_for("glance")
 admin, _ = login("admin")
-image = send("POST", f"{GLANCE}/v2/images", admin, json={
-    "name": "node-image", "disk_format": "raw", "container_format": "bare",
-    "visibility": "public"}).json()["id"]
-send("PUT", f"{GLANCE}/v2/images/{image}/file",
-     {**admin, "Content-Type": "application/octet-stream"}, data=bytes(4096))
+for name in ("node-image", "next-image"):
+    image = send("POST", f"{GLANCE}/v2/images", admin, json={
+        "name": name, "disk_format": "raw", "container_format": "bare", "visibility": "public"}).json()["id"]
+    send("PUT", f"{GLANCE}/v2/images/{image}/file",
+         {**admin, "Content-Type": "application/octet-stream"}, data=bytes(4096))
 
 wait_for("neutron")
 admin, slurm = login("admin")[0], login("slurm")[0]

@@ -22,12 +22,16 @@ import eventlet.semaphore  # noqa: E402
 import eventlet.wsgi  # noqa: E402
 from oslo_config import cfg  # noqa: E402
 from oslo_log import log  # noqa: E402
-from sqlalchemy import types  # noqa: E402
+from sqlalchemy import orm, pool, types  # noqa: E402
+from sqlalchemy.dialects import sqlite  # noqa: E402
 
 CONF = cfg.CONF
 
-# Only for speed: without these, much of the time goes on compiling the same SQL again, and on collecting.
+# Only for speed: without these, most of the time goes on compiling the same SQL again, opening the database
+# again, building subqueries and collecting.
 types.TypeDecorator.__init_subclass__ = classmethod(lambda cls: setattr(cls, "cache_ok", True))
+sqlite.dialect.get_pool_class = classmethod(lambda cls, url: pool.QueuePool)
+orm.RelationshipProperty.strategy_for(lazy="subquery")(orm.strategies.SelectInLoader)
 gc.set_threshold(100000, 50, 100)
 
 
