@@ -10,6 +10,10 @@
 /* In the order that --help lists them. Each is defined in the file of its name. */
 // clang-format off
 #define EACH_COMMAND(X) \
+    X(drain) \
+    X(init) \
+    X(slurm_conf) \
+    X(check) \
     /* end */
 // clang-format on
 

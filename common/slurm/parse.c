@@ -61,7 +61,7 @@ static int split_lines(const char *text, const char *what, struct strvec *lines,
     if (!*text || text[strlen(text) - 1] != '\n')
         return error_set(err, ERR_OUTAGE, "Slurm's list of %s is cut off", what);
     strvec_split(lines, text, "\n");
-    return 0;
+    return lines->count > 0 ? 0 : error_set(err, ERR_OUTAGE, "Slurm's list of %s is blank", what);
 }
 
 static double seconds_in(const char *text)
@@ -69,7 +69,7 @@ static double seconds_in(const char *text)
     return text ? (double)strtol(text, NULL, 10) : 0;
 }
 
-static int parse_version(const char *text)
+int slurm_parse_version(const char *text)
 {
     char *end = NULL;
     long year = strtol(str_or(text, ""), &end, 10);
@@ -106,7 +106,7 @@ int slurm_parse_settings(const char *text, struct slurm_settings *settings, stru
             strvec_addf(&settings->lines, "%.*s=%s", (int)length, line, equals + 1 + strspn(equals + 1, " "));
     }
     settings->cluster = xstrdup(slurm_setting(settings, "ClusterName"));
-    settings->version = parse_version(slurm_setting(settings, "SLURM_VERSION"));
+    settings->version = slurm_parse_version(slurm_setting(settings, "SLURM_VERSION"));
     settings->boot_time = seconds_in(slurm_setting(settings, "BOOT_TIME"));
     settings->resume_timeout = seconds_in(slurm_setting(settings, "ResumeTimeout"));
     settings->suspend_timeout = seconds_in(slurm_setting(settings, "SuspendTimeout"));
@@ -149,6 +149,8 @@ int slurm_parse_partitions(const char *text, struct ptrvec *partitions, struct e
         partition->name = xstrndup(name, strcspn(name, " "));
         partition->total_nodes = (int)strtol(total, NULL, 10);
         partition->resume_timeout = seconds_in(after(total, " ResumeTimeout="));
+        const char *idle = after(total, " SuspendTime=");
+        partition->suspend_time = str_starts(idle, "INFINITE") ? -1 : seconds_in(idle);
         ptrvec_add(partitions, partition);
     }
     return 0;

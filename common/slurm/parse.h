@@ -13,6 +13,9 @@
 int slurm_parse_settings(const char *text, struct slurm_settings *settings, struct error *err);
 int slurm_parse_partitions(const char *text, struct ptrvec *partitions, struct error *err);
 
+/* 2205 for "22.05.8"; 0 for NULL or anything else. */
+int slurm_parse_version(const char *text);
+
 /* From `scontrol ping`: the place of the first controller that is up, or -1. */
 int slurm_parse_ping(const char *text, struct error *err);
 

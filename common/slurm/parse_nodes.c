@@ -155,5 +155,5 @@ int slurm_parse_nodes(const char *text, const char *mark, struct ptrvec *nodes, 
         }
         line = end + (*end == '\n');
     }
-    return 0;
+    return nodes->count > 0 ? 0 : error_set(err, ERR_OUTAGE, "Slurm's list of nodes is blank");
 }

@@ -177,6 +177,15 @@ int slurm_read_view(struct slurm *slurm, enum job_scope scope, struct slurm_view
     return 0;
 }
 
+int slurm_installed_version(struct slurm *slurm)
+{
+    auto_child_result struct child_result result = { 0 };
+    struct error err = { 0 };
+    if (ask(slurm, (const char *[]){ "scontrol", "--version", NULL }, "", &result, &err) < 0)
+        return 0;
+    return slurm_parse_version(strchr(strbuf_str(&result.output), ' '));
+}
+
 int slurm_active_controller(struct slurm *slurm, struct error *err)
 {
     auto_child_result struct child_result result = { 0 };

@@ -37,6 +37,9 @@ int slurm_read_jobs(struct slurm *slurm, enum job_scope scope, struct ptrvec *jo
 /* All four, with the jobs read after the nodes, and the nodes indexed. */
 int slurm_read_view(struct slurm *slurm, enum job_scope scope, struct slurm_view *view, struct error *err);
 
+/* The version of the commands, which needs no controller; 0 if they do not say. */
+int slurm_installed_version(struct slurm *slurm);
+
 /* The place in SlurmctldHost, from 0, of the controller in charge: the first that answers. -1 on failure. */
 int slurm_active_controller(struct slurm *slurm, struct error *err);
 

@@ -89,6 +89,17 @@ const char *slurm_setting(const struct slurm_settings *settings, const char *key
     return NULL;
 }
 
+bool slurm_setting_has(const struct slurm_settings *settings, const char *key, const char *word)
+{
+    auto_strvec struct strvec items = { 0 };
+    strvec_split(&items, slurm_setting(settings, key), ", ");
+    strvec_foreach(item, &items) {
+        if (strcasecmp(item, word) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* The first word for a flag is the one that it is shown as. */
 static const struct {
     const char *word;

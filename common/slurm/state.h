@@ -67,6 +67,7 @@ struct slurm_partition {
     char *name;
     int total_nodes;
     double resume_timeout; /* 0: the cluster's */
+    double suspend_time;   /* 0: the cluster's; negative: never */
 };
 
 struct slurm_settings {
@@ -99,6 +100,8 @@ void slurm_view_release(struct slurm_view *view);
 
 void slurm_view_index(struct slurm_view *view);                                    /* rebuild node_by_name */
 const char *slurm_setting(const struct slurm_settings *settings, const char *key); /* or NULL */
+/* Whether a setting that is a list, such as SlurmctldParameters, holds 'word'. */
+bool slurm_setting_has(const struct slurm_settings *settings, const char *key, const char *word);
 
 struct state_text {
     char text[192];

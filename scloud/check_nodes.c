@@ -1,0 +1,190 @@
+/* The pools against Slurm's nodes and partitions. */
+#include <math.h>
+#include <netdb.h>
+
+#include "check.h"
+#include "slurm/hostlist.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+enum {
+    USUAL_BOOT = 120, /* seconds that a cloud's instance may well take, until the site's own are measured */
+    SLOW_LOOKUP = 2,
+};
+
+static bool is_listed(const char *list, const char *name)
+{
+    auto_strvec struct strvec items = { 0 };
+    strvec_split(&items, list, ",");
+    return strvec_has(&items, name);
+}
+
+double resume_timeout_of(const struct slurm_view *view, const struct slurm_node *node)
+{
+    double longest = 0;
+    ptrvec_foreach(const struct slurm_partition, partition, &view->partitions) {
+        if (partition->resume_timeout > longest && is_listed(node->partitions, partition->name))
+            longest = partition->resume_timeout;
+    }
+    return longest > 0 ? longest : view->settings.resume_timeout;
+}
+
+/* Whether a SuspendTime applies. A partition's wins over the cluster's, and the longest over the rest. */
+static bool has_suspend_time(const struct slurm_view *view, const struct slurm_node *node)
+{
+    bool has = strtol(str_or(slurm_setting(&view->settings, "SuspendTime"), ""), NULL, 10) > 0;
+    ptrvec_foreach(const struct slurm_partition, partition, &view->partitions) {
+        if (partition->suspend_time == 0 || !is_listed(node->partitions, partition->name))
+            continue;
+        if (partition->suspend_time < 0)
+            return false;
+        has = true;
+    }
+    return has;
+}
+
+/* Index the nodes that power saving leaves alone. "NODES:COUNT" keeps only some of them up, and is skipped.
+ */
+static void find_exempt(const struct slurm_view *view, struct strmap *exempt)
+{
+    const char *hostlist = str_or(slurm_setting(&view->settings, "SuspendExcNodes"), "");
+    auto_strvec struct strvec names = { 0 }, partitions = { 0 };
+    struct error err = { 0 };
+    if (hostlist_expand(hostlist, &names, &err) < 0)
+        strvec_split(&names, hostlist, ",");
+    strvec_foreach(name, &names) {
+        const struct slurm_node *node = strmap_get(&view->node_by_name, name);
+        if (node)
+            strmap_put(exempt, node->name, node);
+    }
+    strvec_split(&partitions, slurm_setting(&view->settings, "SuspendExcParts"), ",");
+    strvec_foreach(partition, &partitions) {
+        ptrvec_foreach(const struct slurm_node, node, &view->nodes) {
+            if (is_listed(node->partitions, partition))
+                strmap_put(exempt, node->name, node);
+        }
+    }
+}
+
+static void check_other_nodes(struct check *check, const struct strmap *exempt)
+{
+    const struct site *site = &check->site;
+    auto_strvec struct strvec unserved = { 0 }, endangered = { 0 };
+    ptrvec_foreach(const struct slurm_node, node, &site->view.nodes) {
+        if (config_pool_of(site->config, node->name) || (node->state & NODE_FUTURE))
+            continue;
+        if (node->state & NODE_CLOUD)
+            strvec_add(&unserved, node->name);
+        else if (has_suspend_time(&site->view, node) && !strmap_get(exempt, node->name))
+            strvec_add(&endangered, node->name);
+    }
+    note_nodes(check, WARNING, "no_pool", "Add them to a pool, unless another program starts them.",
+               &unserved, "CLOUD in slurm.conf but in no pool, so scloud will not start them");
+    note_nodes(check, WARNING, "own_nodes_suspended",
+               "Name them in SuspendExcNodes, or set SuspendTime on the cloud partitions only.", &endangered,
+               "in no pool, yet Slurm will mark them powered down when they are idle");
+}
+
+void judge_boot_time(struct check *check, const struct pool *pool, double boot_time, double resume_timeout)
+{
+    auto_free char *remedy =
+        xasprintf("Set ResumeTimeout to at least %.0f in slurm.conf.", ceil(2 * boot_time));
+    if (2 * boot_time > resume_timeout)
+        note(check, WARNING, "resume_timeout", remedy,
+             "pool %s: a boot took %.0f s, over half of ResumeTimeout (%.0f s)", pool->name, boot_time,
+             resume_timeout);
+}
+
+static void check_resume_timeout(struct check *check, const struct pool *pool, double timeout)
+{
+    const struct recipe *recipe = pool->recipes.items[0];
+    if (timeout < USUAL_BOOT && !recipe->cloud->program)
+        note(check, WARNING, "resume_timeout",
+             "Set ResumeTimeout=600 in slurm.conf; a refused launch does not wait for it.",
+             "pool %s: a ResumeTimeout of %.0f s leaves little time to boot", pool->name, timeout);
+}
+
+static void check_pool(struct check *check, const struct pool *pool, const struct strmap *exempt)
+{
+    const struct slurm_view *view = &check->site.view;
+    auto_strvec struct strvec absent = { 0 }, not_cloud = { 0 }, unreachable = { 0 }, always_on = { 0 };
+    double shortest_timeout = INFINITY;
+    strvec_foreach(name, &pool->nodes) {
+        const struct slurm_node *node = strmap_get(&view->node_by_name, name);
+        if (!node) {
+            strvec_add(&absent, name);
+            continue;
+        }
+        if (!(node->state & NODE_CLOUD))
+            strvec_add(&not_cloud, name);
+        if (!node->partitions)
+            strvec_add(&unreachable, name);
+        else if (!has_suspend_time(view, node) || strmap_get(exempt, name))
+            strvec_add(&always_on, name);
+        shortest_timeout = fmin(shortest_timeout, resume_timeout_of(view, node));
+    }
+    note_nodes(check, FAILURE, "not_in_slurm",
+               "Add the lines from \"scloud slurm-conf\", and restart slurmctld.", &absent,
+               "in a pool, but Slurm has no such node");
+    note_nodes(check, FAILURE, "not_cloud",
+               "Give them State=CLOUD in slurm.conf, or take them out of the pool.", &not_cloud,
+               "in a pool, but not CLOUD in slurm.conf");
+    note_nodes(check, WARNING, "no_partition", "Add them to a PartitionName line in slurm.conf.",
+               &unreachable, "in no partition, so no job can use them");
+    note_nodes(
+        check, WARNING, "never_suspended",
+        "Set SuspendTime on their partition, and keep them out of SuspendExcNodes and SuspendExcParts.",
+        &always_on, "never powered down when idle, so their instances are billed for ever");
+    check_resume_timeout(check, pool, shortest_timeout);
+}
+
+static void check_power_saving(struct check *check)
+{
+    const struct slurm_view *view = &check->site.view;
+    bool on = strtol(str_or(slurm_setting(&view->settings, "SuspendTime"), ""), NULL, 10) > 0;
+    ptrvec_foreach(const struct slurm_partition, partition, &view->partitions)
+        on |= partition->suspend_time > 0;
+    if (!on)
+        note(check, FAILURE, "suspend_time",
+             "Set SuspendTime=300 on the cloud partitions, and restart slurmctld.",
+             "no SuspendTime is set, so Slurm's power saving is off");
+}
+
+/* slurmctld looks up a node that has no address yet by its name, and answers nobody meanwhile. */
+static void check_lookup_time(struct check *check)
+{
+    ptrvec_foreach(const struct slurm_node, node, &check->site.view.nodes) {
+        if (node->address || !config_pool_of(check->site.config, node->name))
+            continue;
+        struct addrinfo *found = NULL;
+        double started = clock_monotonic();
+        if (getaddrinfo(node->name, NULL, NULL, &found) == 0)
+            freeaddrinfo(found);
+        double taken = clock_monotonic() - started;
+        if (taken >= SLOW_LOOKUP)
+            note(check, WARNING, "slow_lookup",
+                 "Mend this host's resolver, so that it refuses unknown names at once.",
+                 "looking up the name %s took %.0f s, and slurmctld stalls on such look-ups", node->name,
+                 taken);
+        return;
+    }
+}
+
+void check_nodes(struct check *check)
+{
+    const struct site *site = &check->site;
+    size_t before = problem_count(check);
+    check_power_saving(check);
+    if (hides_cloud_nodes(&site->view.settings))
+        return;
+
+    auto_strmap struct strmap exempt = { 0 };
+    find_exempt(&site->view, &exempt);
+    ptrvec_foreach(const struct pool, pool, &site->config->pools)
+        check_pool(check, pool, &exempt);
+    check_other_nodes(check, &exempt);
+    check_lookup_time(check);
+    if (problem_count(check) == before)
+        note(check, PASSED, "nodes", NULL, "the pools' %zu node%s match slurm.conf",
+             site->config->pool_by_node.count, plural(site->config->pool_by_node.count));
+}

@@ -1,0 +1,103 @@
+#include "site.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include "util/process.h"
+#include "util/text.h"
+
+enum {
+    SLURM_PATIENCE = 20 /* with no slurm.conf, Slurm's commands would try for a minute */
+};
+
+const struct hook hooks[] = {
+    { "ResumeProgram", "scloud-resume", true },
+    { "SuspendProgram", "scloud-suspend", true },
+    { "ResumeFailProgram", "scloud-resumefail", false },
+    { "SlurmctldPrimaryOnProg", "scloud-reconcile", false },
+};
+
+char *hook_path(const struct hook *hook)
+{
+    auto_free char *above = process_path_beside("..");
+    auto_free char *prefix = realpath(above, NULL);
+    return xasprintf("%s/sbin/%s", str_eq(prefix, "/") ? "" : str_or(prefix, above), hook->program);
+}
+
+void site_open(struct site *site, struct config *config)
+{
+    struct slurm_view *view = &site->view;
+    site->config = config;
+    site->slurm = slurm_open(config->slurm_bin_dir);
+    slurm_set_timeout(site->slurm, SLURM_PATIENCE);
+    site->slurm_known = slurm_read_settings(site->slurm, &view->settings, &site->slurm_error) == 0 &&
+                        slurm_read_partitions(site->slurm, &view->partitions, &site->slurm_error) == 0 &&
+                        slurm_read_nodes(site->slurm, &view->nodes, &site->slurm_error) == 0;
+    if (!site->slurm_known)
+        slurm_view_release(view);
+    slurm_view_index(view);
+}
+
+void site_release(struct site *site)
+{
+    ptrvec_foreach(struct cloud, cloud, &site->clouds)
+        cloud_close(cloud);
+    ptrvec_release(&site->clouds);
+    slurm_view_release(&site->view);
+    slurm_close(site->slurm);
+    config_unref(site->config);
+}
+
+char *site_slurm_user(const struct site *site)
+{
+    const char *setting = slurm_setting(&site->view.settings, "SlurmUser"); /* "slurm(64030)" */
+    if (setting)
+        return xstrndup(setting, strcspn(setting, "("));
+    struct stat info;
+    const struct passwd *owner = stat(site->config->state_dir, &info) == 0 ? getpwuid(info.st_uid) : NULL;
+    return owner ? xstrdup(owner->pw_name) : NULL;
+}
+
+bool site_become_slurm_user(const struct site *site)
+{
+    auto_free char *name = site_slurm_user(site);
+    const struct passwd *user = name ? getpwnam(name) : NULL;
+    if (!user)
+        return false;
+    uid_t uid = user->pw_uid;
+    gid_t gid = user->pw_gid;
+    return geteuid() == uid || (initgroups(name, gid) == 0 && setgid(gid) == 0 && setuid(uid) == 0);
+}
+
+const struct cloud *site_cloud(struct site *site, const struct cloud_config *config)
+{
+    ptrvec_foreach(const struct cloud, cloud, &site->clouds) {
+        if (str_eq(cloud->config->name, config->name))
+            return cloud;
+    }
+    struct error err = { 0 };
+    struct cloud *cloud = cloud_open(config, &err);
+    if (!cloud)
+        abort(); /* the drivers have accepted this configuration */
+    ptrvec_add(&site->clouds, cloud);
+    return cloud;
+}
+
+bool first_of_its_shape(const struct pool *pool, size_t index)
+{
+    const struct offering *offering = pool->offerings.items[index];
+    for (size_t i = 0; i < index; i++) {
+        const struct offering *earlier = pool->offerings.items[i];
+        if (earlier->recipe == offering->recipe && str_eq(earlier->type, offering->type))
+            return false;
+    }
+    return true;
+}
+
+/* The hypervisor and the kernel keep a share, and a crash kernel keeps a fixed amount. */
+long usable_memory_mib(long memory_mib)
+{
+    long usable = memory_mib * 93 / 100 - 256;
+    return usable > memory_mib / 2 ? usable : memory_mib / 2;
+}

@@ -1,0 +1,39 @@
+/* site.h - the site as `check` and `slurm-conf` see it: its configuration, its Slurm and its clouds */
+#pragma once
+#include "cloud/cloud.h"
+#include "slurm/slurm.h"
+
+struct site {
+    struct config *config;
+    struct slurm *slurm;
+    bool slurm_known;
+    struct slurm_view view;   /* without jobs; empty unless slurm_known */
+    struct error slurm_error; /* why not */
+    struct ptrvec clouds;     /* struct cloud, each opened when it is first needed */
+};
+
+/* Takes over 'config', and asks Slurm. */
+void site_open(struct site *site, struct config *config);
+void site_release(struct site *site);
+#define auto_site __attribute__((cleanup(site_release)))
+
+/* SlurmUser's name, or without Slurm that of state_dir's owner; NULL if neither is known. Caller frees. */
+char *site_slurm_user(const struct site *site);
+/* Become SlurmUser if we are root. Returns whether we now are that user. */
+bool site_become_slurm_user(const struct site *site);
+
+NEVER_NULL const struct cloud *site_cloud(struct site *site, const struct cloud_config *config);
+
+/* Whether a pool's offering at 'index' is the first with its recipe and type, which decide its shape. */
+bool first_of_its_shape(const struct pool *pool, size_t index);
+
+/* A RealMemory that a guest with this much should be sure to report. */
+long usable_memory_mib(long memory_mib);
+
+/* The slurm.conf settings that name scloud's programs. */
+struct hook {
+    const char *setting, *program;
+    bool required;
+};
+extern const struct hook hooks[4];
+NEVER_NULL char *hook_path(const struct hook *hook); /* in this installation; caller frees */
