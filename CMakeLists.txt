@@ -53,6 +53,12 @@ function(scloud_program name source_dir destination)
 endfunction()
 
 scloud_program(scloud scloud bin)
+scloud_program(scloud-resume resume sbin)
+scloud_program(scloud-suspend suspend sbin)
+scloud_program(scloud-resumefail resumefail sbin)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/sbin)
+file(CREATE_LINK ../bin/scloud ${PROJECT_BINARY_DIR}/sbin/scloud-reconcile SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/sbin/scloud-reconcile DESTINATION sbin)
 scloud_program(scloud-local local libexec/scloud)
 
 add_subdirectory(packaging)

@@ -6,10 +6,19 @@
 #include "commands.h"
 #include "util/process.h"
 #include "util/text.h"
+#include "worker/hook.h"
 
-/* In the order that --help lists them. Each is defined in the file of its name. */
+/* In the order that --help lists them. One without a summary is not for people. */
 // clang-format off
 #define EACH_COMMAND(X) \
+    X(reconcile) \
+    X(pause) \
+    X(keep) \
+    X(release) \
+    X(resume) \
+    X(suspend) \
+    X(resumefail) \
+    X(keeper) \
     X(drain) \
     X(init) \
     X(slurm_conf) \
@@ -55,15 +64,17 @@ struct config *load_config(const struct invocation *call)
 static void print_commands(FILE *out)
 {
     fputs("Usage: scloud COMMAND [OPTIONS] [ARGUMENTS]\n\nStarts and stops cloud nodes for Slurm.\n\n", out);
-    for (const struct command *const *command = commands; *command; command++)
-        fprintf(out, "  %-11s %s\n", (*command)->name, (*command)->summary);
+    for (const struct command *const *command = commands; *command; command++) {
+        if ((*command)->summary)
+            fprintf(out, "  %-11s %s\n", (*command)->name, (*command)->summary);
+    }
     fputs("\n`scloud COMMAND --help` says more.\n", out);
 }
 
 static void print_help(const struct command *command, const struct ptrvec *specs)
 {
     printf("Usage: scloud %s [OPTIONS]%s%s\n\n%s\n\n", command->name, command->operands ? " " : "",
-           str_or(command->operands, ""), command->summary);
+           str_or(command->operands, ""), str_or(command->summary, ""));
     ptrvec_foreach(const struct option_spec, spec, specs) {
         auto_free char *form = xasprintf("--%s %s", spec->name, str_or(spec->argument, ""));
         printf("  %-18s %s\n", form, spec->help);
@@ -138,6 +149,8 @@ static int find_command_word(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && str_eq(basename(argv[0]), "scloud-reconcile"))
+        return hook_main(REQUEST_CONTROLLER_STARTED, "reconcile", argc, argv);
     process_normalise();
     int word = find_command_word(argc, argv);
     if (word >= argc) {

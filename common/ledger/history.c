@@ -1,0 +1,139 @@
+#include "ledger/history.h"
+
+#include "ledger/sql.h"
+#include "plan/reason.h"
+#include "slurm/hostlist.h"
+#include "util/text.h"
+
+#define MOST_EVENTS "200000"
+#define REQUEST_SECONDS "3600"
+
+static int append_events(struct ledger *ledger, const struct ptrvec *events, double now, struct error *err)
+{
+    auto_statement sqlite3_stmt *insert = sql_prepare(
+        ledger,
+        "INSERT INTO events (at, level, kind, pool, job, nodes, message) VALUES (?, ?, ?, ?, ?, ?, ?)", err);
+    auto_statement sqlite3_stmt *count =
+        sql_prepare(ledger,
+                    "INSERT INTO counters VALUES (?1, ?2, ?3, 1, ?4, ?5) ON CONFLICT (kind, pool, class)"
+                    " DO UPDATE SET events = events + 1, nodes = nodes + ?4, seconds = seconds + ?5",
+                    err);
+    if (!insert || !count)
+        return -1;
+    ptrvec_foreach(const struct event, event, events) {
+        struct error cause;
+        auto_free char *nodes = event->nodes.count ? hostlist_summarise(&event->nodes) : NULL;
+        sql_bind(insert, "nittttt", now, (long long)event->level, event->kind, event->pool, event->job, nodes,
+                 event->message);
+        sql_bind(count, "tttin", event->kind, str_or(event->pool, ""),
+                 reason_parse(event->message, &cause) ? error_class_name(cause.cls) : "",
+                 (long long)event->nodes.count, event->seconds);
+        if (sql_step(ledger, insert, err) < 0 || sql_step(ledger, count, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int append_usage(struct ledger *ledger, const struct ptrvec *usages, struct error *err)
+{
+    auto_statement sqlite3_stmt *insert =
+        sql_prepare(ledger, "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?)", err);
+    if (!insert)
+        return -1;
+    ptrvec_foreach(const struct usage, usage, usages) {
+        sql_bind(insert, "tttinnnn", usage->pool, usage->node, usage->type, (long long)usage->spot,
+                 usage->price, usage->from, usage->up_at, usage->to);
+        if (sql_step(ledger, insert, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int history_append(struct ledger *ledger, const struct plan *plan, double now, struct error *err)
+{
+    if (plan->events.count > 0 && append_events(ledger, &plan->events, now, err) < 0)
+        return -1;
+    return plan->usages.count > 0 ? append_usage(ledger, &plan->usages, err) : 0;
+}
+
+int history_visit_events(struct ledger *ledger, long long after_id, double since,
+                         void (*visit)(const struct past_event *event, void *context), void *context,
+                         struct error *err)
+{
+    auto_statement sqlite3_stmt *row = sql_prepare(ledger,
+                                                   "SELECT id, at, level, kind, message, pool, job, nodes "
+                                                   "FROM events WHERE id > ? AND at >= ? ORDER BY id",
+                                                   err);
+    if (!row)
+        return -1;
+    sql_bind(row, "in", after_id, since);
+    int status;
+    while ((status = sql_step(ledger, row, err)) == 1) {
+        struct past_event event = {
+            .id = sqlite3_column_int64(row, 0),
+            .at = sqlite3_column_double(row, 1),
+            .level = (enum level)sqlite3_column_int(row, 2),
+            .kind = (const char *)sqlite3_column_text(row, 3),
+            .message = (const char *)sqlite3_column_text(row, 4),
+            .pool = (const char *)sqlite3_column_text(row, 5),
+            .job = (const char *)sqlite3_column_text(row, 6),
+            .nodes = (const char *)sqlite3_column_text(row, 7),
+        };
+        visit(&event, context);
+    }
+    return status;
+}
+
+static bool has_run_on_a_pool(const struct config *config, const struct slurm_job *job)
+{
+    if (job->state == JOB_PENDING || job->state == JOB_CONFIGURING || job->started <= 0)
+        return false;
+    strvec_foreach(name, &job->nodes) {
+        if (config_pool_of(config, name))
+            return true;
+    }
+    return false;
+}
+
+int history_note_jobs(struct ledger *ledger, const struct config *config, const struct ptrvec *jobs,
+                      double now, struct error *err)
+{
+    auto_statement sqlite3_stmt *insert = sql_prepare(
+        ledger,
+        "INSERT INTO job_runs VALUES (?, ?, ?3, ?, ?, ?, ?) ON CONFLICT (job, began) DO UPDATE SET ended = ?3"
+        " WHERE ended != ?3",
+        err);
+    if (!insert || sql_exec(ledger, "BEGIN IMMEDIATE", err) < 0)
+        return -1;
+    int status = 0;
+    ptrvec_foreach(const struct slurm_job, job, jobs) {
+        if (status < 0 || !has_run_on_a_pool(config, job))
+            continue;
+        auto_free char *nodes = hostlist_summarise(&job->nodes);
+        bool over = job->state != JOB_RUNNING && job->ended > 0 && job->ended < now;
+        sql_bind(insert, "tnnttti", job->id, job->started, over ? job->ended : now, job->user, job->account,
+                 nodes, (long long)job->cpus);
+        status = sql_step(ledger, insert, err);
+    }
+    return sql_end(ledger, status, err);
+}
+
+int history_prune(struct ledger *ledger, int days, double now, struct error *err)
+{
+    static const char *const deletions[] = {
+        "DELETE FROM events WHERE at < ?1 - ?2",
+        "DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - " MOST_EVENTS,
+        "DELETE FROM usage WHERE ended < ?1 - ?2",
+        "DELETE FROM job_runs WHERE ended < ?1 - ?2",
+        "DELETE FROM requests WHERE finished AND at < ?1 - " REQUEST_SECONDS,
+    };
+    for (size_t at = 0; at < ARRAY_SIZE(deletions); at++) {
+        auto_statement sqlite3_stmt *deletion = sql_prepare(ledger, deletions[at], err);
+        if (!deletion)
+            return -1;
+        sql_bind(deletion, "nn", now, days * 86400.0);
+        if (sql_step(ledger, deletion, err) < 0)
+            return -1;
+    }
+    return 0;
+}

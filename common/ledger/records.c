@@ -1,0 +1,178 @@
+/* records.c - stores the planner's memory: a table for each kind of record, and a column for each field */
+#include "ledger/sql.h"
+#include "util/strbuf.h"
+
+#define stored_fields(field, type)                                                                           \
+    for (const struct field *field = (type)->fields; field < (type)->fields + (type)->field_count; field++)  \
+        if (field->stored) // NOLINT(bugprone-macro-parentheses)
+
+static char *column_list(const struct record_type *type)
+{
+    struct strbuf list = { 0 };
+    stored_fields(field, type)
+        strbuf_printf(&list, ", \"%s\"", field->name);
+    return strbuf_take(&list);
+}
+
+int records_create_tables(struct ledger *ledger, struct error *err)
+{
+    auto_memory struct memory blank;
+    memory_init(&blank, 0);
+    for (size_t at = 0; at < MEMORY_TABLES; at++) {
+        const struct record_type *type = blank.tables[at].type;
+        auto_free char *columns = column_list(type);
+        auto_free char *sql = xasprintf("CREATE TABLE %s (key TEXT PRIMARY KEY%s)", type->name, columns);
+        if (sql_exec(ledger, sql, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void load_field(sqlite3_stmt *row, int column, const struct field *field, struct record *record)
+{
+    void *value = field_address(field, record);
+    if (field->type == FIELD_TEXT)
+        str_set(value, (const char *)sqlite3_column_text(row, column));
+    else if (field->type == FIELD_LIST)
+        strvec_split(value, (const char *)sqlite3_column_text(row, column), "\n");
+    else if (field->type == FIELD_BOOL)
+        *(bool *)value = sqlite3_column_int(row, column) != 0;
+    else if (field->type == FIELD_INT)
+        *(int *)value = sqlite3_column_int(row, column);
+    else
+        *(double *)value = sqlite3_column_double(row, column);
+}
+
+static int load_table(struct ledger *ledger, struct table *table, struct error *err)
+{
+    auto_free char *columns = column_list(table->type);
+    auto_free char *sql =
+        xasprintf("SELECT key%s FROM %s WHERE key NOTNULL ORDER BY rowid", columns, table->type->name);
+    auto_statement sqlite3_stmt *row = sql_prepare(ledger, sql, err);
+    int status = -1;
+    while (row && (status = sql_step(ledger, row, err)) == 1) {
+        struct record *record = table_obtain(table, (const char *)sqlite3_column_text(row, 0));
+        int column = 1;
+        stored_fields(field, table->type)
+            load_field(row, column++, field, record);
+        record->stored_digest = record_digest(table->type, record);
+    }
+    return status;
+}
+
+int ledger_load(struct ledger *ledger, struct memory *memory, struct error *err)
+{
+    if (sql_exec(ledger, "BEGIN", err) < 0)
+        return -1;
+    int status = 0;
+    for (size_t at = 0; at < MEMORY_TABLES && status == 0; at++)
+        status = load_table(ledger, &memory->tables[at], err);
+    return sql_end(ledger, status, err);
+}
+
+static void bind_field(sqlite3_stmt *statement, int place, const struct field *field,
+                       const struct record *record)
+{
+    const void *value = field_address(field, record);
+    if (field->type == FIELD_TEXT)
+        sqlite3_bind_text(statement, place, *(char *const *)value, -1, SQLITE_STATIC);
+    else if (field->type == FIELD_LIST)
+        sqlite3_bind_text(statement, place, strvec_join(value, "\n"), -1, free);
+    else if (field->type == FIELD_BOOL)
+        sqlite3_bind_int(statement, place, *(const bool *)value);
+    else if (field->type == FIELD_INT)
+        sqlite3_bind_int(statement, place, *(const int *)value);
+    else
+        sqlite3_bind_double(statement, place, *(const double *)value);
+}
+
+static int delete_swept(struct ledger *ledger, const struct table *table, struct error *err)
+{
+    if (table->swept.count == 0)
+        return 0;
+    auto_free char *sql = xasprintf("DELETE FROM %s WHERE key = ?", table->type->name);
+    auto_statement sqlite3_stmt *statement = sql_prepare(ledger, sql, err);
+    if (!statement)
+        return -1;
+    strvec_foreach(key, &table->swept) {
+        sql_bind(statement, "t", key);
+        if (sql_step(ledger, statement, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int write_changed(struct ledger *ledger, const struct record_type *type, const struct ptrvec *changed,
+                         struct error *err)
+{
+    if (changed->count == 0)
+        return 0;
+    auto_free char *columns = column_list(type);
+    auto_strbuf struct strbuf sql = { 0 };
+    strbuf_printf(&sql, "REPLACE INTO %s (key%s) VALUES (?", type->name, columns);
+    stored_fields(field, type)
+        strbuf_puts(&sql, ", ?");
+    strbuf_putc(&sql, ')');
+    auto_statement sqlite3_stmt *statement = sql_prepare(ledger, sql.data, err);
+    if (!statement)
+        return -1;
+
+    ptrvec_foreach(const struct record, record, changed) {
+        int place = 2;
+        sql_bind(statement, "t", record->key);
+        stored_fields(field, type)
+            bind_field(statement, place++, field, record);
+        if (sql_step(ledger, statement, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int write_all(struct ledger *ledger, const struct memory *memory, const struct ptrvec changed[],
+                     const struct plan *plan, double now, struct error *err)
+{
+    if (sql_exec(ledger, "BEGIN IMMEDIATE", err) < 0)
+        return -1;
+    int status = history_append(ledger, plan, now, err);
+    for (size_t at = 0; at < MEMORY_TABLES && status == 0; at++) {
+        const struct table *table = &memory->tables[at];
+        if (delete_swept(ledger, table, err) < 0 || write_changed(ledger, table->type, &changed[at], err) < 0)
+            status = -1;
+    }
+    return sql_end(ledger, status, err);
+}
+
+int ledger_save(struct ledger *ledger, struct memory *memory, const struct plan *plan, double now,
+                struct error *err)
+{
+    struct ptrvec changed[MEMORY_TABLES] = { 0 };
+    size_t work = plan->events.count + plan->usages.count;
+    for (size_t at = 0; at < MEMORY_TABLES; at++) {
+        const struct table *table = &memory->tables[at];
+        ptrvec_foreach(const struct record, record, &table->records) {
+            if (record_digest(table->type, record) != record->stored_digest)
+                ptrvec_add(&changed[at], record);
+        }
+        work += changed[at].count + table->swept.count;
+    }
+
+    int status = work > 0 ? write_all(ledger, memory, changed, plan, now, err) : 0;
+    for (size_t at = 0; at < MEMORY_TABLES; at++) {
+        struct table *table = &memory->tables[at];
+        if (status == 0) {
+            ptrvec_foreach(struct record, record, &changed[at])
+                record->stored_digest = record_digest(table->type, record);
+            strvec_release(&table->swept);
+        }
+        ptrvec_release(&changed[at]);
+    }
+    return status;
+}
+
+void memory_mark_unstored(struct memory *memory)
+{
+    for (size_t at = 0; at < MEMORY_TABLES; at++) {
+        ptrvec_foreach(struct record, record, &memory->tables[at].records)
+            record->stored_digest = 0;
+    }
+}

@@ -1,0 +1,39 @@
+/* sql.h - what the ledger's files share. Nothing outside ledger/ includes this. */
+#pragma once
+#include <sqlite3.h>
+#include <sys/types.h>
+
+#include "ledger/ledger.h"
+
+struct ledger {
+    sqlite3 *db;
+    char *path;
+    dev_t device;
+    ino_t inode;
+};
+
+static inline void statement_release(sqlite3_stmt **statement)
+{
+    sqlite3_finalize(*statement);
+}
+#define auto_statement __attribute__((cleanup(statement_release)))
+
+/* Set 'err' from SQLite's last failure. Returns -1. */
+int sql_fail(const struct ledger *ledger, struct error *err);
+int sql_exec(struct ledger *ledger, const char *sql, struct error *err);
+sqlite3_stmt *sql_prepare(struct ledger *ledger, const char *sql, struct error *err); /* or NULL */
+
+/* Bind parameters from the first: 't' takes a string or NULL, 'n' a double and 'i' a long long. */
+void sql_bind(sqlite3_stmt *statement, const char *types, ...);
+/* 1 for a row; 0 at the end, with the statement ready to run again; -1 on failure. */
+int sql_step(struct ledger *ledger, sqlite3_stmt *statement, struct error *err);
+char *sql_text(sqlite3_stmt *statement, int column); /* a copy, or NULL */
+
+/* Commit if 'status' is 0, and otherwise roll back. Returns the status of the whole. */
+int sql_end(struct ledger *ledger, int status, struct error *err);
+
+/* records.c */
+int records_create_tables(struct ledger *ledger, struct error *err);
+
+/* history.c */
+int history_append(struct ledger *ledger, const struct plan *plan, double now, struct error *err);

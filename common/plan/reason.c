@@ -1,0 +1,91 @@
+#include "plan/reason.h"
+
+#include <stdio.h>
+
+#include "util/clock.h"
+#include "util/text.h"
+
+#define PREFIX "scloud:"
+#define RETRY "; retry at "
+#define SEPARATOR " | "
+
+struct reason reason_format(const struct error *cause, double retry_at)
+{
+    char code[sizeof(cause->code)], retry[48] = "";
+    text_clean_line(code, sizeof(code), str_or(cause->code, "Unspecified"));
+    for (char *space; (space = strchr(code, ' '));)
+        *space = '_';
+    if (retry_at > 0)
+        snprintf(retry, sizeof(retry), RETRY "%s", time_of_day(retry_at).text);
+
+    struct reason reason;
+    size_t length = (size_t)snprintf(reason.text, sizeof(reason.text),
+                                     PREFIX "%s %s: ", error_class_name(cause->cls), code);
+    text_clean_line(reason.text + length, sizeof(reason.text) - length - strlen(retry),
+                    str_or(cause->text, "no details"));
+    length = strlen(reason.text);
+    snprintf(reason.text + length, sizeof(reason.text) - length, "%s", retry);
+
+    /* scontrol drops a quotation mark from the end of a value. */
+    length = strlen(reason.text);
+    if (reason.text[length - 1] == '"')
+        snprintf(reason.text + length - (length == REASON_MAX_BYTES), 2, ".");
+    return reason;
+}
+
+bool reason_parse(const char *text, struct error *cause)
+{
+    if (!str_starts(text, PREFIX))
+        return false;
+    const char *rest = text + strlen(PREFIX);
+    auto_free char *name = xstrndup(rest, strcspn(rest, " :"));
+    enum error_class cls = error_class_parse(name);
+    if (cls == ERR_NONE)
+        return false;
+
+    rest += strlen(name);
+    rest += *rest == ' ';
+    size_t word = strcspn(rest, " ");
+    auto_free char *code = xstrndup(rest, word > 0 && rest[word - 1] == ':' ? word - 1 : word);
+    rest += word;
+    const char *retry = strstr(rest, RETRY);
+    error_set_code(cause, cls, code, "%.*s", (int)(retry ? (size_t)(retry - rest) : strlen(rest)), rest);
+    return true;
+}
+
+bool reason_has_code(const char *text, const char *code)
+{
+    struct error cause;
+    return reason_parse(text, &cause) && str_eq(cause.code, code);
+}
+
+enum reason_author reason_author(const char *text)
+{
+    struct error cause;
+    if (str_empty(text))
+        return REASON_NONE;
+    if (reason_parse(text, &cause))
+        return cause.cls == ERR_HEALTH ? REASON_ADMINISTRATOR : REASON_SCLOUD;
+    if (str_eq(text, "ResumeTimeout reached") || str_eq(text, "Not responding : ResumeTimeout reached"))
+        return REASON_SLURM_TIMEOUT;
+    if (str_eq(text, "Not responding") || str_eq(text, "Node unexpectedly rebooted"))
+        return REASON_SLURM;
+    return REASON_ADMINISTRATOR;
+}
+
+char *comment_with_reason(const char *current, const char *earlier, const char *reason)
+{
+    struct error cause;
+    current = str_or(current, "");
+    const char *ours = earlier ? strstr(current, earlier) : NULL;
+    size_t length = ours ? strlen(earlier) : 0;
+    if (!ours) {
+        const char *separator = strstr(current, SEPARATOR PREFIX);
+        ours = str_starts(current, PREFIX) ? current : separator ? separator + strlen(SEPARATOR) : NULL;
+        if (!ours || !reason_parse(ours, &cause))
+            return xasprintf("%s%s%s", current, *current ? SEPARATOR : "", reason);
+        const char *next = strstr(ours, SEPARATOR);
+        length = next ? (size_t)(next - ours) : strlen(ours);
+    }
+    return xasprintf("%.*s%s%s", (int)(ours - current), current, reason, ours + length);
+}

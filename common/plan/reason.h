@@ -1,0 +1,39 @@
+/* reason.h - "scloud:CLASS CODE: message", the one form in which nodes, jobs and the ledger carry a cause */
+#pragma once
+#include "util/error.h"
+
+enum {
+    REASON_MAX_BYTES = 300
+};
+
+/* The codes that scloud reads back from Slurm, so they are a stored format. */
+#define CODE_PAUSED "Paused"
+#define CODE_KEPT "Kept"
+#define CODE_NEVER_FITS "NeverFits"
+#define CODE_TOO_MANY_ATTEMPTS "TooManyAttempts"
+
+struct reason {
+    char text[REASON_MAX_BYTES + 1];
+};
+
+/* One line of valid UTF-8. Only the message is ever cut: the code, and "; retry at TIME" unless 'retry_at' is
+ * 0, stay whole. */
+struct reason reason_format(const struct error *cause, double retry_at);
+
+/* Whether 'text' (which may be NULL) is in this form. If so, fills 'cause', without the time of the retry. */
+bool reason_parse(const char *text, struct error *cause);
+bool reason_has_code(const char *text, const char *code);
+
+enum reason_author {
+    REASON_NONE,
+    REASON_SCLOUD,        /* any class but health, which speaks for the administrator */
+    REASON_SLURM_TIMEOUT, /* ResumeTimeout */
+    REASON_SLURM,         /* Slurm lost touch with the node */
+    REASON_ADMINISTRATOR, /* all else */
+};
+
+enum reason_author reason_author(const char *text);
+
+/* A job's AdminComment ('current', or NULL) with 'reason' in place of our earlier one, and all else kept.
+ * With no record of the 'earlier' one, it is taken to run to the next separator. Caller frees. */
+NEVER_NULL char *comment_with_reason(const char *current, const char *earlier, const char *reason);

@@ -1,0 +1,282 @@
+#include <math.h>
+
+#include "plan/reason.h"
+#include "util/text.h"
+#include "worker/internal.h"
+
+/* A smaller change of the clock does no harm. */
+static const double CLOCK_STEP = 2;
+/* After changing Slurm, the worker looks this soon to see that it took. */
+static const double FOLLOW_UP = 0.05;
+
+double worker_now(const struct worker *worker)
+{
+    return worker->ports.steady_clock(worker->ports.context) + worker->clock_offset;
+}
+
+void note_trouble(struct worker *worker, struct trouble *trouble, const struct error *err)
+{
+    bool same =
+        err ? trouble->err.cls != ERR_NONE && str_eq(trouble->err.text, err->text) : !trouble->err.cls;
+    trouble->err = err ? *err : (struct error){ 0 };
+    if (same)
+        return;
+    auto_free char *message = xstrdup(err ? reason_format(err, 0).text : trouble->recovery);
+    struct event event = { .level = err ? LEVEL_ERROR : LEVEL_INFO,
+                           .kind = trouble->kind,
+                           .message = message };
+    worker->ports.log(worker->ports.context, &event);
+}
+
+struct worker *worker_create(const struct worker_ports *ports, const char *host, struct config *config,
+                             const char *config_stamp, uint64_t seed, struct error *err)
+{
+    struct worker *worker = xcalloc(1, sizeof(*worker));
+    worker->ports = *ports;
+    worker->host = xstrdup(host);
+    worker->clock_offset = ports->wall_clock(ports->context) - ports->steady_clock(ports->context);
+    worker->slurm_trouble = (struct trouble){ "slurm", "Slurm can be read again" };
+    worker->update_trouble = (struct trouble){ "slurm_update", "Slurm takes updates again" };
+    worker->ledger_trouble = (struct trouble){ "ledger", "the ledger can be written again" };
+    worker->standby = (struct trouble){ "standby", "this is the controller in charge again" };
+    memory_init(&worker->memory, seed);
+    worker_configure(worker, config, config_stamp);
+    if (storage_open(worker, err) == 0)
+        return worker;
+    worker_destroy(worker);
+    return NULL;
+}
+
+void worker_destroy(struct worker *worker)
+{
+    if (!worker)
+        return;
+    open_requests_release(worker);
+    ptrvec_release(&worker->calls);
+    calls_release(&worker->answered);
+    slurm_view_release(&worker->view);
+    ledger_close(worker->ledger);
+    memory_release(&worker->memory);
+    catalog_destroy(worker->catalog);
+    config_unref(worker->config);
+    free(worker->config_stamp);
+    free(worker->host);
+    free(worker);
+}
+
+void worker_configure(struct worker *worker, struct config *config, const char *config_stamp)
+{
+    struct config *old = worker->config;
+    worker->config = config_ref(config);
+    config_unref(old);
+    catalog_destroy(take(worker->catalog));
+    str_set(&worker->config_stamp, config_stamp);
+}
+
+bool worker_has_new_requests(struct worker *worker)
+{
+    struct error err;
+    auto_requests struct ptrvec requests = { 0 };
+    return worker->ledger &&
+           ledger_read_requests(worker->ledger, worker->last_request, &requests, &err) == 0 &&
+           requests.count > 0;
+}
+
+static void follow_clock(struct worker *worker)
+{
+    const struct worker_ports *ports = &worker->ports;
+    double step = ports->wall_clock(ports->context) - worker_now(worker);
+    if (fabs(step) < CLOCK_STEP)
+        return;
+    worker->clock_offset += step;
+    worker->queue_read_at += step;
+    memory_shift_times(&worker->memory, step);
+    ptrvec_foreach(struct call, call, &worker->calls)
+        call->begun_at += step;
+    ptrvec_foreach(struct call, call, &worker->answered)
+        call->begun_at += step;
+    ptrvec_foreach(struct open_request, open, &worker->open_requests) {
+        open->taken_at += step;
+        open->planned_at += open->planned_at ? step : 0;
+    }
+}
+
+static void collect_answers(struct worker *worker)
+{
+    auto_ptrvec struct ptrvec finished = { 0 };
+    worker->ports.collect_calls(worker->ports.context, &finished);
+    ptrvec_foreach(struct call, call, &finished) {
+        ptrvec_remove(&worker->calls, call);
+        ptrvec_add(&worker->answered, call);
+        if (call->kind == CALL_CONSOLE && call->err.cls == ERR_NONE)
+            worker->ports.save_console(worker->ports.context, call->nodes.items[0], &call->console);
+    }
+}
+
+/* Returns false if the cluster's name is not yet known. */
+static bool update_catalog(struct worker *worker)
+{
+    const char *cluster = str_or(worker->config->cluster, str_or(worker->view.settings.cluster,
+                                                                 memory_cluster(&worker->memory)->name));
+    if (cluster && (!worker->catalog || !str_eq(worker->catalog->cluster, cluster))) {
+        catalog_destroy(worker->catalog);
+        worker->catalog = catalog_create(worker->config, cluster, worker->ports.find_driver);
+    }
+    return worker->catalog != NULL;
+}
+
+static void start_calls(struct worker *worker, struct plan *plan, const struct error *unsaved)
+{
+    ptrvec_foreach(struct call, call, &plan->calls) {
+        /* A launch whose token is not stored could be made twice. */
+        if (unsaved && call->kind == CALL_CREATE && !call->repeat) {
+            call->err = *unsaved;
+            ptrvec_add(&worker->answered, call);
+            continue;
+        }
+        ptrvec_add(&worker->calls, call);
+        worker->ports.start_call(worker->ports.context, call);
+    }
+    ptrvec_release(&plan->calls);
+}
+
+/* A job that has just ended or started refuses what was meant for it, and that is no fault. */
+static bool is_about_jobs(const struct slurm_update *update)
+{
+    return update->verb >= SLURM_NOTIFY;
+}
+
+static void update_slurm(struct worker *worker, const struct plan *plan)
+{
+    struct error first = { 0 };
+    uint64_t digest = HASH_START;
+    ptrvec_foreach(const struct slurm_update, update, &plan->updates) {
+        struct error err;
+        digest = hash_bytes(digest, &update->verb, sizeof(update->verb));
+        strvec_foreach(target, &update->targets)
+            digest = hash_str(digest, target);
+        if (worker->ports.update_slurm(worker->ports.context, worker->view.settings.version, update, &err) <
+                0 &&
+            !first.cls && !is_about_jobs(update))
+            first = err;
+    }
+    worker->repeats = digest == worker->updates_digest && plan->updates.count > 0 ? worker->repeats + 1 : 0;
+    worker->updates_digest = digest;
+    note_trouble(worker, &worker->update_trouble, first.cls ? &first : NULL);
+}
+
+/* Plan, store and act. Returns the time that the planner was given. */
+static double run_pass(struct worker *worker, struct world *world, struct plan *plan)
+{
+    struct error err;
+    world->now = worker_now(worker);
+    world->host = worker->host;
+    world->catalog = worker->catalog;
+    world->config_stamp = worker->config_stamp;
+    world->answers = worker->answered;
+    plan_pass(world, &worker->memory, plan);
+    calls_release(&worker->answered);
+    open_requests_add(worker, &world->requests, world->now);
+
+    bool saved = storage_save(worker, plan, world->now, &err) == 0;
+    start_calls(worker, plan, saved ? NULL : &err);
+    if (world->slurm)
+        update_slurm(worker, plan);
+    ptrvec_foreach(const struct event, event, &plan->events)
+        worker->ports.log(worker->ports.context, event);
+    return world->now;
+}
+
+/* The clouds are listed while Slurm is being read for the first time. Returns -1 if Slurm does not answer,
+ * and otherwise whether this host is in charge. */
+static int begin_listing(struct worker *worker, struct world *world, struct error *err)
+{
+    auto_plan struct plan plan = { 0 };
+    int in_charge = read_settings(worker, err) < 0 ? -1 : is_in_charge(worker, err);
+    if (in_charge == 1 && update_catalog(worker)) {
+        run_pass(worker, world, &plan);
+        worker->has_listed = worker->settings_fresh = true;
+    }
+    return in_charge;
+}
+
+static struct step_result give_up(struct worker *worker, struct world *world, const struct error *why,
+                                  bool standby)
+{
+    open_requests_add(worker, &world->requests, worker_now(worker));
+    open_requests_fail(worker, why->text);
+    bool busy = worker->calls.count > 0 || worker->answered.count > 0;
+    return (struct step_result){ standby ? WORKER_STANDBY
+                                 : busy  ? WORKER_BUSY
+                                         : WORKER_IDLE,
+                                 worker->config->policy.poll_interval };
+}
+
+static struct step_result result_of(const struct worker *worker, const struct plan *plan, bool read_slurm)
+{
+    double wait = plan->wake_at - worker_now(worker);
+    bool updated = read_slurm && plan->updates.count > 0;
+    if (updated)
+        wait = fmin(wait, ldexp(FOLLOW_UP, worker->repeats > 10 ? 10 : worker->repeats));
+    if (worker->answered.count > 0)
+        wait = 0;
+    bool busy = plan->busy || (updated && worker->repeats < 10) || worker->calls.count > 0 ||
+                worker->answered.count > 0 || worker->open_requests.count > 0;
+    return (struct step_result){ busy ? WORKER_BUSY : WORKER_IDLE, fmax(wait, 0) };
+}
+
+static bool needs_queue(const struct worker *worker, const struct world *world)
+{
+    ptrvec_foreach(const struct request, request, &world->requests) {
+        if (request->kind != REQUEST_RESUME)
+            return true;
+    }
+    return worker->wants_queue || open_requests_need_queue(worker) ||
+           worker_now(worker) >= worker->queue_read_at + worker->config->policy.poll_interval;
+}
+
+static struct step_result step(struct worker *worker, struct world *world)
+{
+    struct error err = { 0 };
+    int in_charge = worker->has_listed ? 1 : begin_listing(worker, world, &err);
+    world->whole_queue = needs_queue(worker, world);
+    if (in_charge == 1)
+        in_charge = read_view(worker, world->whole_queue, &err) < 0 ? -1 : is_in_charge(worker, &err);
+    note_trouble(worker, &worker->slurm_trouble, in_charge < 0 ? &err : NULL);
+    if (in_charge >= 0)
+        note_trouble(worker, &worker->standby, in_charge ? NULL : &err);
+    if (in_charge == 0 || !update_catalog(worker)) {
+        /* Whoever is in charge may launch what this memory will lack. */
+        memory_cluster(&worker->memory)->doubt_since = worker_now(worker);
+        return give_up(worker, world, &err, in_charge == 0);
+    }
+
+    auto_plan struct plan plan = { 0 };
+    world->slurm = in_charge == 1 ? &worker->view : NULL;
+    double now = run_pass(worker, world, &plan);
+    if (!world->slurm) {
+        open_requests_fail(worker, err.text);
+        return result_of(worker, &plan, false);
+    }
+    worker->wants_queue = plan.wants_queue;
+    if (world->whole_queue) {
+        worker->queue_read_at = now;
+        storage_keep_history(worker, now);
+    }
+    open_requests_settle(worker, &plan, now);
+    return result_of(worker, &plan, true);
+}
+
+struct step_result worker_step(struct worker *worker)
+{
+    struct world world = { 0 };
+    follow_clock(worker);
+    collect_answers(worker);
+    storage_read_requests(worker, &world.requests);
+    struct step_result result = step(worker, &world);
+
+    slurm_nodes_release(&worker->view.nodes);
+    slurm_jobs_release(&worker->view.jobs);
+    slurm_view_index(&worker->view);
+    return result;
+}

@@ -1,0 +1,23 @@
+/* asking.h - for subcommands that ask the worker for something and wait */
+#pragma once
+#include "ledger/ledger.h"
+
+/* Prints the worker's events as they happen. */
+struct progress {
+    const struct config *config;
+    const struct strvec *nodes; /* only events about these; NULL for all */
+    bool verbose;
+    double since;
+    long long last_event;
+};
+
+struct progress progress_begin(const struct config *config, const struct strvec *nodes, bool verbose);
+void progress_show(struct progress *progress);
+
+/* Leave a request and, given 'progress', wait until it is done. Complains of a failure, and returns the exit
+ * status. */
+int ask_worker(const struct config *config, struct request request, struct progress *progress);
+
+/* Expand a hostlist to the names that are in a pool, each once, saying which are skipped. Returns the exit
+ * status, which is EXIT_DONE even if none is left. */
+int expand_pool_nodes(const struct config *config, const char *hostlist, struct strvec *names);
