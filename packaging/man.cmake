@@ -27,9 +27,7 @@ function(man_page source section summary name)
     endforeach()
 endfunction()
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/docs/commands.md)
-    man_page(docs/commands.md 1 "see and steer Slurm's cloud nodes" scloud)
-endif()
+man_page(docs/commands.md 1 "see and steer Slurm's cloud nodes" scloud)
 man_page(docs/configuration.md 5 "the clouds and pools of scloud" scloud.conf)
 man_page(docs/hooks.md 8 "start and stop cloud nodes for slurmctld"
          scloud-resume scloud-suspend scloud-resumefail scloud-reconcile)
