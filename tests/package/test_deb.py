@@ -54,7 +54,7 @@ class Controller(Slurm):
         return self.spawn(*argv, user="root").finish(status)
 
     def install(self, package):
-        self.as_root("apt-get", "install", "--yes", "--no-download", "--no-install-recommends", package)
+        self.as_root("apt-get", "install", "--yes", "--no-install-recommends", package)
 
     def start(self):
         """The hooks' lines are the ones that the installed manual gives."""
@@ -115,7 +115,7 @@ def test_install_run_upgrade_and_purge(head, debian):
     assert head.srun("-w", "c2", "printenv", "SLURMD_NODENAME").stdout == "c2\n"
     assert "c2" in log.read_text() and "c1" in log.with_suffix(".log.1").read_text()
 
-    head.as_root("scloud", "reconcile")  # as the timer does
+    head.as_root("scloud", "reconcile")
     assert head.as_root("find", *FOLDERS, "!", "-user", "slurm").stdout == ""
     assert before < head.instances() and len(head.instances()) == 2
     head.end_jobs()
