@@ -94,7 +94,9 @@ static void take_failure(struct pass *pass, struct machine *machine, const struc
 
 void take_chore_answer(struct pass *pass, struct watch *watch, const struct call *call)
 {
-    static const enum goal served[] = { [CALL_DESTROY] = GOAL_REMOVE, [CALL_STOP] = GOAL_PARK };
+    static const enum goal served[] = {
+        [CALL_DESTROY] = GOAL_REMOVE, [CALL_STOP] = GOAL_PARK, [CALL_START] = GOAL_RUN
+    };
     /* One draw for the whole call keeps its instances in one batch. */
     double jitter = backoff(pass, 1, 1, 1);
     watch->chores_in_flight--;
