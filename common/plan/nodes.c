@@ -220,6 +220,7 @@ static void judge_up_node(struct pass *pass, struct slot *slot)
     }
     slot->memo->unbacked_since = slot->memo->suspended_at = machine->orphaned_at = 0;
     machine->stale = false;
+    complete_address(pass, slot, machine);
     if ((slot->state & NODE_INVALID_REG) && !machine->up_at) {
         if (machine->adopted || slot->has_running_job) {
             machine->up_at = pass->now;
@@ -232,7 +233,6 @@ static void judge_up_node(struct pass *pass, struct slot *slot)
             fail_boot(pass, slot, machine, &cause);
         return;
     }
-    complete_address(pass, slot, machine);
     heed_notice(pass, slot, machine);
 }
 
