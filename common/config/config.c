@@ -1,5 +1,7 @@
 #include "config/config.h"
 
+#include <sys/stat.h>
+
 #include "config/clouds.h"
 #include "config/pools.h"
 #include "config/prescan.h"
@@ -39,9 +41,11 @@ char *config_locate(const char *flag)
     const char *chosen = flag ? flag : str_or(getenv("SCLOUD_CONF"), NULL);
     const char *slurm_conf = getenv("SLURM_CONF");
     auto_free char *beside = str_empty(slurm_conf) ? NULL : path_beside(slurm_conf, "scloud.conf");
+    struct stat status;
 
+    /* A broken link counts as being there, so that the complaint names it and no other file is used. */
     if (!chosen)
-        chosen = beside && access(beside, F_OK) == 0 ? beside : "/etc/slurm/scloud.conf";
+        chosen = beside && lstat(beside, &status) == 0 ? beside : "/etc/slurm/scloud.conf";
     return absolute_path(chosen);
 }
 

@@ -147,7 +147,7 @@ START_TEST(refuses_a_spoiled_file)
 }
 END_TEST
 
-/* "." stands for the test's folder, which holds a scloud.conf. */
+/* "." stands for the test's folder, which holds a scloud.conf. broken/scloud.conf is a dangling link. */
 static const struct {
     const char *flag, *scloud_conf, *slurm_conf, *found;
 } searches[] = {
@@ -155,6 +155,7 @@ static const struct {
     { "././flag", "", "", "./flag" },
     { NULL, "/variable", "slurm.conf", "/variable" },
     { NULL, "", "slurm.conf", "./scloud.conf" },
+    { NULL, "", "broken/slurm.conf", "./broken/scloud.conf" },
     { NULL, "", "/nonexistent/slurm.conf", "/etc/slurm/scloud.conf" },
     { NULL, "", "", "/etc/slurm/scloud.conf" },
 };
@@ -164,6 +165,7 @@ START_TEST(locates_the_file)
     const char *folder = write_site(), *found = searches[_i].found;
     auto_free char *expected = *found == '.' ? xasprintf("%s%s", folder, found + 1) : xstrdup(found);
 
+    ck_assert(mkdir("broken", 0700) == 0 && symlink("nowhere", "broken/scloud.conf") == 0);
     setenv("SCLOUD_CONF", searches[_i].scloud_conf, 1);
     setenv("SLURM_CONF", searches[_i].slurm_conf, 1);
     auto_free char *path = config_locate(searches[_i].flag);
