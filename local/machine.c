@@ -69,6 +69,9 @@ static _Noreturn void run_slurmd(json_object *record)
 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    /* slurmctld works the boot time out in whole seconds, and for good ignores one that seems to be older
+     * than its request. */
+    clock_sleep(1);
     /* Without -b, slurmctld sees this host's old boot time and goes on waiting for the node. */
     execl(slurmd, slurmd, "-D", "-b", "-N", json_str(record, "node"), NULL);
     dprintf(STDERR_FILENO, "cannot run %s: %m\n", slurmd);

@@ -9,9 +9,15 @@ from support import BUILD
 from support.slurm import PREFIX
 
 # Each guest has its own processes, host name and spool, so halting it is like cutting the power. The loop
-# starts slurmd again if it ends, as after "scontrol reboot". Arguments: node, host name, spool, library.
+# starts slurmd again if it ends, as after "scontrol reboot". Arguments: node, host name, spool, library,
+# address.
+#
+# Like a real boot, it is not instant. Slurm works boot times out in whole seconds, and may take one from the
+# first second for older than its request. And scloud gets ten more to give Slurm the address.
 BOOT_SCRIPT = """
 hostname "$2" && mount -n -t tmpfs none "$3" && mkdir "$3/$1" || exit
+sleep 1
+for _ in $(seq 20); do timeout 1 scontrol show node "$1" | grep -qF "NodeAddr=$5 " && break; sleep 0.5; done
 while :; do LD_PRELOAD=$4 "$0" -D -b -N "$1"; sleep 1; done
 """
 
@@ -37,7 +43,8 @@ class Guests:
                 self._running[instance.id] = subprocess.Popen(
                     ["unshare", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child",
                      "sh", "-c", BOOT_SCRIPT, PREFIX / "sbin" / "slurmd", instance.node,
-                     instance.address if self.bound else "head", self._slurm.folder / "spool", library],
+                     instance.address if self.bound else "head", self._slurm.folder / "spool", library,
+                     instance.address],
                     env=self._slurm.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                     start_new_session=True)
 
