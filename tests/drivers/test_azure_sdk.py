@@ -9,7 +9,7 @@ import pytest
 
 from clouds import azure_catalog as catalog
 from clouds.azure_catalog import CLIENT, REGION, SECRET, SUBSCRIPTION, TENANT
-from conftest import unavailable
+from support.mounts import unavailable
 
 pytestmark = pytest.mark.clouds("azure")
 COMPUTE, SKUS, NETWORK = "compute.v2022_08_01", "compute.v2021_07_01", "network.v2022_07_01"
