@@ -1,0 +1,94 @@
+"""The hooks, as an administrator runs them."""
+from support.waiting import wait_until
+
+
+def test_resume_and_suspend_wait_for_the_outcome_and_keep_slurm_in_step(cluster):
+    cloud = cluster.start("ec2", policy={"orphan_grace": 600})
+    resumed = cluster.by_hand("resume", "c[1-2],nobody7")
+    assert sorted(each.node for each in cloud.running()) == ["c1", "c2"]
+    for instance in cloud.running():
+        assert cluster.node(instance.node).address == instance.address
+    assert "c1" in resumed.output or "c[1-2]" in resumed.output
+    assert "nobody7" in resumed.output
+    cluster.wait_nodes("c[1-2]", "up")
+
+    cluster.by_hand("resume", "c1")
+    assert len(cloud.machines) == 2 and cluster.node("c1").matches("up")
+
+    assert "c1" in cluster.by_hand("suspend", "c1").output
+    assert [each.node for each in cloud.instances()] == ["c2"]
+    assert not cluster.node("c1").matches("up")
+    cluster.by_hand("suspend", "c1,c3")
+
+    cloud.sell_out()
+    assert "InsufficientInstanceCapacity" in cluster.by_hand("resume", "c4", status=1).output
+    cluster.wait_node("c4", "down", reason="scloud:capacity")
+
+
+def test_no_wait_returns_before_the_cloud_answers(cluster):
+    cloud = cluster.start("ec2")
+    cloud.hold("create", carried_out=False)
+    cluster.by_hand("resume", "--no-wait", "c1")
+    assert cloud.instances() == []
+    cloud.release()
+    cluster.wait_node("c1", "up")
+
+    cloud.hold("delete", carried_out=False)
+    cluster.by_hand("suspend", "--no-wait", "c1")
+    wait_until(lambda: cloud.held("delete"))
+    cloud.release()
+    cluster.wait_instances("")
+
+
+def test_a_dry_run_prints_the_plan_and_changes_nothing(cluster):
+    cloud = cluster.start("ec2", slurm={"SuspendProgram": "/bin/true"}, policy={"orphan_grace": 0})
+    cluster.power_up("c1,c3")
+    cluster.kill_worker()
+    cluster.power_down("c3")
+    before = cluster.nodes(), cloud.instances()
+
+    assert "launch c2" in cluster.by_hand("resume", "--dry-run", "c2").stdout
+    assert cloud.running("c1")[0].id in cluster.by_hand("suspend", "--dry-run", "c1").stdout
+    assert "delete c3" in cluster.scloud("reconcile", "--dry-run").stdout
+    cluster.by_hand("resumefail", "--dry-run", "c3")
+    assert (cluster.nodes(), cloud.instances()) == before
+    assert not cluster.worker_pids()
+
+    # Nor was a request left behind for the next pass.
+    cluster.passes()
+    cluster.wait_instances("c1")
+    assert len(cloud.machines) == 2
+
+
+def test_suspend_needs_force_for_a_node_with_jobs(cluster):
+    cluster.start()
+    busy = cluster.busy_node("c1")
+    assert "--force" in cluster.by_hand("suspend", "c1", status=1).stderr
+    cluster.by_hand("resumefail", "c1", status=1)
+    cluster.passes()
+    busy.assert_unharmed()
+    assert cluster.node("c1").matches("!power_down", "!drain")
+
+    cluster.by_hand("suspend", "--force", "c1")
+    assert busy.instance.id not in [each.id for each in cluster.instances()]
+    wait_until(lambda: cluster.job(busy.job).restarts == 1)
+
+
+def test_wrong_usage_is_exit_2_and_an_unreadable_cloud_is_exit_1(cluster):
+    cloud = cluster.start("ec2")
+    broken = cluster.folder / "broken.conf"
+    broken.write_text('pools = { };\npolicy = { quiet_perod = 5; };\n')
+    broken.chmod(0o644)
+    for hook in ("resume", "suspend", "resumefail"):
+        assert "HOSTLIST" in cluster.by_hand(hook, "--help").stdout
+        assert "scloud" in cluster.by_hand(hook, "--version").stdout
+        for arguments in ([], ["--no-such-option", "c1"], ["c[3-1]"], ["c[1"], ["a[1-60000],b[1-60000]"]):
+            assert cluster.by_hand(hook, *arguments, status=2).stderr
+        assert "c1;id" in cluster.by_hand(hook, "c1;id", status=None).stderr
+        complaint = cluster.by_hand(hook, "--config", broken, "c1", status=2).stderr
+        assert f"{broken}:2: " in complaint and "quiet_period" in complaint
+    assert all(node.matches("idle", "powered_down") for node in cluster.nodes().values())
+    assert cloud.calls("create") == []
+
+    cloud.break_lists("garbled")
+    assert cluster.scloud("reconcile", status=1).stderr
