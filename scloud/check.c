@@ -5,12 +5,12 @@
 
 #include "commands.h"
 #include "slurm/hostlist.h"
-#include "util/process.h"
 #include "util/text.h"
+#include "worker/client.h"
 
 #define BIN_DIR_REMEDY "Set slurm.bin_dir in scloud.conf to the folder that holds scontrol."
 
-static void print_finding(bool colour, enum level level, const char *message, const char *remedy)
+static void print_finding(bool colour, enum grade level, const char *message, const char *remedy)
 {
     static const char *const labels[] = { "ok", "warning", "FAILED" }, *const colours[] = { "32", "33",
                                                                                             "31" };
@@ -23,7 +23,7 @@ static void print_finding(bool colour, enum level level, const char *message, co
     fflush(stdout);
 }
 
-void note(struct check *check, enum level level, const char *id, const char *remedy, const char *format, ...)
+void note(struct check *check, enum grade level, const char *id, const char *remedy, const char *format, ...)
 {
     static const char *const levels[] = { "ok", "warning", "failure" };
     char message[2048];
@@ -43,7 +43,7 @@ void note(struct check *check, enum level level, const char *id, const char *rem
         print_finding(check->colour, level, message, remedy);
 }
 
-void note_nodes(struct check *check, enum level level, const char *id, const char *remedy,
+void note_nodes(struct check *check, enum grade level, const char *id, const char *remedy,
                 const struct strvec *nodes, const char *text)
 {
     if (nodes->count == 0)
@@ -60,22 +60,33 @@ static struct config *load(const char *path, struct error *err)
     return config && cloud_validate(config, err) == 0 ? take(config) : NULL;
 }
 
+static void adopt_workers_environment(void)
+{
+    auto_strvec struct strvec kept = { 0 };
+    client_worker_environment(&kept);
+    clearenv();
+    strvec_foreach(variable, &kept) {
+        auto_free char *name = xstrndup(variable, strcspn(variable, "="));
+        setenv(name, variable + strlen(name) + 1, 1);
+    }
+}
+
 /* See things as the worker will: as SlurmUser, and without the credentials of whoever is asking. */
 static int take_workers_place(struct check *check)
 {
-    struct site *site = &check->site;
-    auto_free char *user = site_slurm_user(site);
+    struct setup *setup = &check->setup;
+    auto_free char *user = setup_slurm_user(setup);
     struct error err = { 0 };
-    process_forget_environment();
-    if (site->slurm_known && slurm_installed_version(site->slurm) == 0)
+    adopt_workers_environment();
+    if (setup->slurm_known && slurm_installed_version(setup->slurm) == 0)
         note(check, FAILURE, "slurm", BIN_DIR_REMEDY,
              "scontrol does not run without your PATH, and Slurm gives its programs none");
-    if (!site_become_slurm_user(site)) {
+    if (!setup_become_slurm_user(setup)) {
         note(check, WARNING, "user", "Run scloud check as root or as SlurmUser.",
              "files and credentials are judged as you, not as %s", str_or(user, "SlurmUser"));
         return 0;
     }
-    auto_config struct config *again = load(site->config->path, &err);
+    auto_config struct config *again = load(setup->config->path, &err);
     if (again)
         return 0;
     note(check, FAILURE, "config", "Let SlurmUser read it, and the folders above it.", "as %s: %s", user,
@@ -98,7 +109,7 @@ static int run_checks(struct check *check, const struct invocation *call)
              "%s", err.text);
         return EXIT_USAGE;
     }
-    site_open(&check->site, config);
+    setup_open(&check->setup, config);
     const char *chosen = call->operands.count ? call->operands.items[0] : NULL;
     if (chosen && !names_pool_or_node(config, chosen)) {
         note(check, FAILURE, "live", "Name a pool, or one of its nodes.", "%s has no pool or node \"%s\"",
@@ -111,15 +122,15 @@ static int run_checks(struct check *check, const struct invocation *call)
          plural(config->pools.count), config->clouds.count, plural(config->clouds.count));
 
     check_files(check);
-    if (check->site.slurm_known) {
+    if (check->setup.slurm_known) {
         check_settings(check);
         check_nodes(check);
     } else {
         note(check, FAILURE, "slurm",
-             check->site.slurm_error.cls == ERR_CONFIG
+             check->setup.slurm_error.cls == ERR_CONFIG
                  ? BIN_DIR_REMEDY
                  : "Start slurmctld and munge, and see that \"scontrol ping\" works.",
-             "Slurm's settings and nodes are unchecked: %s", check->site.slurm_error.text);
+             "Slurm's settings and nodes are unchecked: %s", check->setup.slurm_error.text);
     }
     check_clouds(check);
     if (option_given(call, "live") && check->counts[FAILURE] > 0)
@@ -138,7 +149,7 @@ static int run(const struct invocation *call)
                            .colour = isatty(STDOUT_FILENO) && str_empty(getenv("NO_COLOR")),
                            .report = report };
     int status = run_checks(&check, call);
-    site_release(&check.site);
+    setup_release(&check.setup);
 
     size_t failures = check.counts[FAILURE], warnings = check.counts[WARNING];
     json_put_int(report, "failures", (long long)failures);

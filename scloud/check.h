@@ -1,16 +1,16 @@
 /* check.h - what the parts of `scloud check` share */
 #pragma once
-#include "site.h"
+#include "setup.h"
 #include "util/json.h"
 
-enum level {
+enum grade {
     PASSED,
     WARNING,
     FAILURE,
 };
 
 struct check {
-    struct site site;
+    struct setup setup;
     bool quiet; /* only collect the findings */
     bool colour;
     json_object *report;
@@ -19,10 +19,10 @@ struct check {
 
 /* Report a finding at once. 'id' is its name for scripts, and 'remedy' is NULL only for what passed. */
 PRINTF_LIKE(5, 6)
-void note(struct check *check, enum level level, const char *id, const char *remedy, const char *format, ...);
+void note(struct check *check, enum grade level, const char *id, const char *remedy, const char *format, ...);
 
 /* The same about some nodes, as "HOSTLIST: TEXT". It reports nothing if there are none. */
-void note_nodes(struct check *check, enum level level, const char *id, const char *remedy,
+void note_nodes(struct check *check, enum grade level, const char *id, const char *remedy,
                 const struct strvec *nodes, const char *text);
 
 static inline size_t problem_count(const struct check *check)
@@ -31,16 +31,16 @@ static inline size_t problem_count(const struct check *check)
 }
 
 /* The name that marks instances; NULL if only Slurm knows it, and Slurm is down. */
-static inline const char *cluster_name(const struct site *site)
+static inline const char *cluster_name(const struct setup *setup)
 {
-    return site->config->cluster ? site->config->cluster : site->view.settings.cluster;
+    return setup->config->cluster ? setup->config->cluster : setup->view.settings.cluster;
 }
 
 /* Where guests look for the controller; NULL likewise. */
-static inline const char *controller_address(const struct site *site)
+static inline const char *controller_address(const struct setup *setup)
 {
-    const char *chosen = site->config->controller_address;
-    return chosen ? chosen : site->view.settings.controller_address;
+    const char *chosen = setup->config->controller_address;
+    return chosen ? chosen : setup->view.settings.controller_address;
 }
 
 static inline bool hides_cloud_nodes(const struct slurm_settings *settings)
@@ -48,9 +48,7 @@ static inline bool hides_cloud_nodes(const struct slurm_settings *settings)
     return settings->version < 2302 && !slurm_setting_has(settings, "PrivateData", "cloud");
 }
 
-/* The longest that Slurm waits for a node to boot. */
-double resume_timeout_of(const struct slurm_view *view, const struct slurm_node *node);
-/* Warn if a boot that was measured leaves too little of that. */
+/* Warn if a boot that was measured leaves too little of ResumeTimeout. */
 void judge_boot_time(struct check *check, const struct pool *pool, double boot_time, double resume_timeout);
 
 void check_files(struct check *check);

@@ -41,7 +41,7 @@ static void check_strangers(struct check *check, const struct ptrvec *instances)
     ptrvec_foreach(const struct instance, instance, instances) {
         if (instance->state != INSTANCE_TERMINATED && instance->node && instance->controller &&
             !str_eq(instance->controller, host) &&
-            !strvec_has(&check->site.view.settings.controllers, instance->controller))
+            !strvec_has(&check->setup.view.settings.controllers, instance->controller))
             strvec_add(&nodes, instance->node);
     }
     note_nodes(check, WARNING, "other_controller",
@@ -52,32 +52,32 @@ static void check_strangers(struct check *check, const struct ptrvec *instances)
 
 static bool check_listing(struct check *check, const struct cloud_config *config)
 {
-    const struct cloud *cloud = site_cloud(&check->site, config);
+    const struct cloud *cloud = setup_cloud(&check->setup, config);
     auto_instances struct ptrvec instances = { 0 };
     auto_free char *subject = xasprintf("cloud %s", config->name);
     struct error err = { 0 };
-    if (cloud->driver->list(cloud->impl, str_or(cluster_name(&check->site), "unknown"), &instances, &err) <
+    if (cloud->driver->list(cloud->impl, str_or(cluster_name(&check->setup), "unknown"), &instances, &err) <
         0) {
         note_refusal(check, "cloud", subject, &err);
         return false;
     }
     note(check, PASSED, "cloud", NULL, "%s: its instances can be listed", subject);
-    if (check->site.slurm_known)
+    if (check->setup.slurm_known)
         check_strangers(check, &instances);
     return true;
 }
 
-static int verify(struct site *site, const struct pool *pool, const struct offering *offering,
+static int verify(struct setup *setup, const struct pool *pool, const struct offering *offering,
                   struct error *err)
 {
-    const struct cloud *cloud = site_cloud(site, offering->recipe->cloud);
+    const struct cloud *cloud = setup_cloud(setup, offering->recipe->cloud);
     auto_free char *host = short_host_name();
     const struct launch launch = {
         .id = TRIAL_LAUNCH,
-        .cluster = str_or(cluster_name(site), "unknown"),
+        .cluster = str_or(cluster_name(setup), "unknown"),
         .controller = host,
         .pool = pool->name,
-        .controller_address = str_or(controller_address(site), host),
+        .controller_address = str_or(controller_address(setup), host),
         .offering = offering,
         .nodes = &(struct strvec){ pool->nodes.items, 1 },
         .min_count = 1,
@@ -91,7 +91,7 @@ static int verify(struct site *site, const struct pool *pool, const struct offer
 static void check_shape(struct check *check, const struct pool *pool, const char *type,
                         const struct shape *shape)
 {
-    const struct slurm_view *view = &check->site.view;
+    const struct slurm_view *view = &check->setup.view;
     const char *percent = strcasestr(str_or(slurm_setting(&view->settings, "SlurmctldParameters"), ""),
                                      "node_reg_mem_percent=");
     double share = percent ? strtod(percent + strlen("node_reg_mem_percent="), NULL) / 100 : 1;
@@ -108,7 +108,7 @@ static void check_shape(struct check *check, const struct pool *pool, const char
         if (needed > 0.96)
             strvec_add(needed >= 1 ? &memory : &tight, name);
     }
-    enum level level =
+    enum grade level =
         slurm_setting_has(&view->settings, "SlurmdParameters", "config_overrides") ? WARNING : FAILURE;
     static const char resize[] = "Take their line from \"scloud slurm-conf\", or use a larger type.";
     auto_free char *few_cpus = xasprintf("more CPUs in slurm.conf than the %d of %s", shape->cpus, type);
@@ -149,7 +149,7 @@ static void check_offerings(struct check *check, const struct pool *pool, const 
         if (!cloud || !cloud->driver->verify)
             continue;
         verified++;
-        if (verify(&check->site, pool, offering, &err) < 0)
+        if (verify(&check->setup, pool, offering, &err) < 0)
             note_offering(check, pool, offering, &err, &said);
         bool refused = err.cls != ERR_NONE;
         if (!cloud->driver->describe || !first_of_its_shape(pool, offering_at))
@@ -166,11 +166,11 @@ static void check_offerings(struct check *check, const struct pool *pool, const 
 
 void check_clouds(struct check *check)
 {
-    const struct config *config = check->site.config;
+    const struct config *config = check->setup.config;
     auto_strmap struct strmap reachable = { 0 };
     ptrvec_foreach(const struct cloud_config, cloud, &config->clouds) {
         if (check_listing(check, cloud))
-            strmap_put(&reachable, cloud->name, site_cloud(&check->site, cloud));
+            strmap_put(&reachable, cloud->name, setup_cloud(&check->setup, cloud));
     }
     ptrvec_foreach(const struct pool, pool, &config->pools)
         check_offerings(check, pool, &reachable);

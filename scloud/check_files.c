@@ -31,7 +31,7 @@ static int write_obstacle(const char *path, bool folder)
 
 static void check_state_dir(struct check *check, const char *user)
 {
-    const char *folder = check->site.config->state_dir;
+    const char *folder = check->setup.config->state_dir;
     auto_free char *ledger = xasprintf("%s/ledger.db", folder);
     auto_free char *make = xasprintf("Run: install -d -o %s -m 755 %s", user, folder);
     auto_free char *hand_over = xasprintf("Run: chown -R %s %s", user, folder);
@@ -59,8 +59,8 @@ static void check_state_dir(struct check *check, const char *user)
 
 void check_files(struct check *check)
 {
-    const struct config *config = check->site.config;
-    auto_free char *known_user = site_slurm_user(&check->site), *log_folder = folder_of(config->log_file);
+    const struct config *config = check->setup.config;
+    auto_free char *known_user = setup_slurm_user(&check->setup), *log_folder = folder_of(config->log_file);
     const char *user = str_or(known_user, "slurm");
     size_t before = problem_count(check);
 

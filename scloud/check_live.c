@@ -42,7 +42,7 @@ static void look(struct trial *trial)
 {
     struct ptrvec nodes = { 0 };
     struct error err = { 0 };
-    slurm_read_nodes(trial->check->site.slurm, &nodes, &err);
+    slurm_read_nodes(trial->check->setup.slurm, &nodes, &err);
     ptrvec_foreach(struct slurm_node, node, &nodes) {
         if (!str_eq(node->name, trial->name))
             continue;
@@ -54,11 +54,11 @@ static void look(struct trial *trial)
 
 static int tell_slurm(const struct trial *trial, enum slurm_verb verb)
 {
-    const struct site *site = &trial->check->site;
+    const struct setup *setup = &trial->check->setup;
     auto_slurm_update struct slurm_update update = { .verb = verb };
     struct error err = { 0 };
     strvec_add(&update.targets, trial->name);
-    if (slurm_apply(site->slurm, site->view.settings.version, &update, NULL, &err) == 0)
+    if (slurm_apply(setup->slurm, setup->view.settings.version, &update, NULL, &err) == 0)
         return 0;
     note(trial->check, FAILURE, "live", "Run scloud check --live as root or as SlurmUser, with slurmctld up.",
          "cannot power %s: %s", verb == SLURM_POWER_UP ? "up" : "down", err.text);
@@ -124,12 +124,12 @@ static int boot(struct trial *trial, double resume_timeout)
 /* Whether every cloud of the pool says that the node costs no more compute. */
 static bool is_removed(const struct trial *trial)
 {
-    struct site *site = &trial->check->site;
+    struct setup *setup = &trial->check->setup;
     ptrvec_foreach(const struct recipe, recipe, &trial->pool->recipes) {
-        const struct cloud *cloud = site_cloud(site, recipe->cloud);
+        const struct cloud *cloud = setup_cloud(setup, recipe->cloud);
         auto_instances struct ptrvec instances = { 0 };
         struct error err = { 0 };
-        if (cloud->driver->list(cloud->impl, cluster_name(site), &instances, &err) < 0)
+        if (cloud->driver->list(cloud->impl, cluster_name(setup), &instances, &err) < 0)
             return false;
         ptrvec_foreach(const struct instance, instance, &instances) {
             bool parked = trial->pool->stop_on_suspend && instance->state == INSTANCE_STOPPED;
@@ -168,11 +168,11 @@ static void remove_node(struct trial *trial, bool booted)
                   trial->pool->stop_on_suspend ? "its instance was stopped" : "its instance was gone");
 }
 
-static const struct slurm_node *choose_node(const struct site *site, const char *chosen)
+static const struct slurm_node *choose_node(const struct setup *setup, const char *chosen)
 {
-    ptrvec_foreach(const struct pool, pool, &site->config->pools) {
+    ptrvec_foreach(const struct pool, pool, &setup->config->pools) {
         strvec_foreach(name, &pool->nodes) {
-            const struct slurm_node *node = strmap_get(&site->view.node_by_name, name);
+            const struct slurm_node *node = strmap_get(&setup->view.node_by_name, name);
             bool wanted = !chosen || str_eq(chosen, pool->name) || str_eq(chosen, name);
             if (wanted && node &&
                 (node->state & ~(unsigned)NODE_NOT_RESPONDING) ==
@@ -185,14 +185,14 @@ static const struct slurm_node *choose_node(const struct site *site, const char 
 
 void check_live(struct check *check, const char *pool_or_node)
 {
-    const struct slurm_node *node = choose_node(&check->site, pool_or_node);
+    const struct slurm_node *node = choose_node(&check->setup, pool_or_node);
     if (!node) {
         note(check, FAILURE, "live", "See \"scloud status\", and try again when one is.",
              "%s has no node that is idle and powered down", str_or(pool_or_node, "the cluster"));
         return;
     }
     struct trial trial = { .check = check,
-                           .pool = config_pool_of(check->site.config, node->name),
+                           .pool = config_pool_of(check->setup.config, node->name),
                            .name = node->name,
                            .step_started = clock_monotonic() };
     json_put_str(json_put_object(check->report, "live"), "node", trial.name);
@@ -201,6 +201,6 @@ void check_live(struct check *check, const char *pool_or_node)
     signal(SIGHUP, on_signal);
     signal(SIGPIPE, on_signal);
     if (tell_slurm(&trial, SLURM_POWER_UP) == 0)
-        remove_node(&trial, boot(&trial, resume_timeout_of(&check->site.view, node)) == 0);
+        remove_node(&trial, boot(&trial, slurm_resume_timeout(&check->setup.view, node)) == 0);
     slurm_node_free(trial.node);
 }

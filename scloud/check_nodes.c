@@ -3,6 +3,7 @@
 #include <netdb.h>
 
 #include "check.h"
+#include "ledger/ledger.h"
 #include "slurm/hostlist.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -17,16 +18,6 @@ static bool is_listed(const char *list, const char *name)
     auto_strvec struct strvec items = { 0 };
     strvec_split(&items, list, ",");
     return strvec_has(&items, name);
-}
-
-double resume_timeout_of(const struct slurm_view *view, const struct slurm_node *node)
-{
-    double longest = 0;
-    ptrvec_foreach(const struct slurm_partition, partition, &view->partitions) {
-        if (partition->resume_timeout > longest && is_listed(node->partitions, partition->name))
-            longest = partition->resume_timeout;
-    }
-    return longest > 0 ? longest : view->settings.resume_timeout;
 }
 
 /* Whether a SuspendTime applies. A partition's wins over the cluster's, and the longest over the rest. */
@@ -68,14 +59,14 @@ static void find_exempt(const struct slurm_view *view, struct strmap *exempt)
 
 static void check_other_nodes(struct check *check, const struct strmap *exempt)
 {
-    const struct site *site = &check->site;
+    const struct setup *setup = &check->setup;
     auto_strvec struct strvec unserved = { 0 }, endangered = { 0 };
-    ptrvec_foreach(const struct slurm_node, node, &site->view.nodes) {
-        if (config_pool_of(site->config, node->name) || (node->state & NODE_FUTURE))
+    ptrvec_foreach(const struct slurm_node, node, &setup->view.nodes) {
+        if (config_pool_of(setup->config, node->name) || (node->state & NODE_FUTURE))
             continue;
         if (node->state & NODE_CLOUD)
             strvec_add(&unserved, node->name);
-        else if (has_suspend_time(&site->view, node) && !strmap_get(exempt, node->name))
+        else if (has_suspend_time(&setup->view, node) && !strmap_get(exempt, node->name))
             strvec_add(&endangered, node->name);
     }
     note_nodes(check, WARNING, "no_pool", "Add them to a pool, unless another program starts them.",
@@ -95,10 +86,27 @@ void judge_boot_time(struct check *check, const struct pool *pool, double boot_t
              resume_timeout);
 }
 
+/* How long the pool's last boot took; 0 if that is not on record. */
+static double last_boot_time(const struct config *config, const struct pool *pool)
+{
+    struct error err = { 0 };
+    auto_ledger struct ledger *ledger =
+        ledger_exists(config->state_dir) ? ledger_open(config->state_dir, LEDGER_READ, &err) : NULL;
+    auto_memory struct memory memory = { 0 };
+    memory_init(&memory, 0);
+    if (!ledger || ledger_load(ledger, &memory, &err) < 0)
+        return 0;
+    const struct pool_memo *memo = table_get(&memory.pools, pool->name);
+    return memo ? memo->boot_seconds : 0;
+}
+
 static void check_resume_timeout(struct check *check, const struct pool *pool, double timeout)
 {
+    double measured = last_boot_time(check->setup.config, pool);
     const struct recipe *recipe = pool->recipes.items[0];
-    if (timeout < USUAL_BOOT && !recipe->cloud->program)
+    if (measured > 0)
+        judge_boot_time(check, pool, measured, timeout);
+    else if (timeout < USUAL_BOOT && !recipe->cloud->program)
         note(check, WARNING, "resume_timeout",
              "Set ResumeTimeout=600 in slurm.conf; a refused launch does not wait for it.",
              "pool %s: a ResumeTimeout of %.0f s leaves little time to boot", pool->name, timeout);
@@ -106,7 +114,7 @@ static void check_resume_timeout(struct check *check, const struct pool *pool, d
 
 static void check_pool(struct check *check, const struct pool *pool, const struct strmap *exempt)
 {
-    const struct slurm_view *view = &check->site.view;
+    const struct slurm_view *view = &check->setup.view;
     auto_strvec struct strvec absent = { 0 }, not_cloud = { 0 }, unreachable = { 0 }, always_on = { 0 };
     double shortest_timeout = INFINITY;
     strvec_foreach(name, &pool->nodes) {
@@ -121,7 +129,7 @@ static void check_pool(struct check *check, const struct pool *pool, const struc
             strvec_add(&unreachable, name);
         else if (!has_suspend_time(view, node) || strmap_get(exempt, name))
             strvec_add(&always_on, name);
-        shortest_timeout = fmin(shortest_timeout, resume_timeout_of(view, node));
+        shortest_timeout = fmin(shortest_timeout, slurm_resume_timeout(view, node));
     }
     note_nodes(check, FAILURE, "not_in_slurm",
                "Add the lines from \"scloud slurm-conf\", and restart slurmctld.", &absent,
@@ -140,7 +148,7 @@ static void check_pool(struct check *check, const struct pool *pool, const struc
 
 static void check_power_saving(struct check *check)
 {
-    const struct slurm_view *view = &check->site.view;
+    const struct slurm_view *view = &check->setup.view;
     bool on = strtol(str_or(slurm_setting(&view->settings, "SuspendTime"), ""), NULL, 10) > 0;
     ptrvec_foreach(const struct slurm_partition, partition, &view->partitions)
         on |= partition->suspend_time > 0;
@@ -153,8 +161,8 @@ static void check_power_saving(struct check *check)
 /* slurmctld looks up a node that has no address yet by its name, and answers nobody meanwhile. */
 static void check_lookup_time(struct check *check)
 {
-    ptrvec_foreach(const struct slurm_node, node, &check->site.view.nodes) {
-        if (node->address || !config_pool_of(check->site.config, node->name))
+    ptrvec_foreach(const struct slurm_node, node, &check->setup.view.nodes) {
+        if (node->address || !config_pool_of(check->setup.config, node->name))
             continue;
         struct addrinfo *found = NULL;
         double started = clock_monotonic();
@@ -172,19 +180,19 @@ static void check_lookup_time(struct check *check)
 
 void check_nodes(struct check *check)
 {
-    const struct site *site = &check->site;
+    const struct setup *setup = &check->setup;
     size_t before = problem_count(check);
     check_power_saving(check);
-    if (hides_cloud_nodes(&site->view.settings))
+    if (hides_cloud_nodes(&setup->view.settings))
         return;
 
     auto_strmap struct strmap exempt = { 0 };
-    find_exempt(&site->view, &exempt);
-    ptrvec_foreach(const struct pool, pool, &site->config->pools)
+    find_exempt(&setup->view, &exempt);
+    ptrvec_foreach(const struct pool, pool, &setup->config->pools)
         check_pool(check, pool, &exempt);
     check_other_nodes(check, &exempt);
     check_lookup_time(check);
     if (problem_count(check) == before)
         note(check, PASSED, "nodes", NULL, "the pools' %zu node%s match slurm.conf",
-             site->config->pool_by_node.count, plural(site->config->pool_by_node.count));
+             setup->config->pool_by_node.count, plural(setup->config->pool_by_node.count));
 }

@@ -9,7 +9,7 @@
 
 static const char *setting(const struct check *check, const char *key)
 {
-    const char *value = slurm_setting(&check->site.view.settings, key);
+    const char *value = slurm_setting(&check->setup.view.settings, key);
     return str_empty(value) || str_eq(value, "(null)") ? NULL : value;
 }
 
@@ -58,7 +58,7 @@ static void check_hook(struct check *check, const struct hook *hook)
 /* The hooks get no --config and no SCLOUD_CONF, unless from a wrapper. */
 static void check_config_place(struct check *check)
 {
-    const char *path = check->site.config->path;
+    const char *path = check->setup.config->path;
     auto_free char *beside =
         path_beside(str_or(setting(check, "SLURM_CONF"), "/etc/slurm/slurm.conf"), "scloud.conf");
     const char *used = access(beside, F_OK) == 0 ? beside : "/etc/slurm/scloud.conf";
@@ -78,9 +78,9 @@ static void check_rate(struct check *check, const char *key, const char *harm)
 
 static void check_configless(struct check *check)
 {
-    if (slurm_setting_has(&check->site.view.settings, "SlurmctldParameters", "enable_configless"))
+    if (slurm_setting_has(&check->setup.view.settings, "SlurmctldParameters", "enable_configless"))
         return;
-    ptrvec_foreach(const struct pool, pool, &check->site.config->pools) {
+    ptrvec_foreach(const struct pool, pool, &check->setup.config->pools) {
         ptrvec_foreach(const struct recipe, recipe, &pool->recipes) {
             if (!strstr(strbuf_str(&recipe->user_data), "--conf-server"))
                 continue;
@@ -120,22 +120,22 @@ static void check_controller(struct check *check, const char *place)
 
 static void check_addressing(struct check *check)
 {
-    const struct site *site = &check->site;
+    const struct setup *setup = &check->setup;
     /* A site's own program may well start its nodes on this machine. */
     bool remote = false;
-    ptrvec_foreach(const struct cloud_config, cloud, &site->config->clouds)
+    ptrvec_foreach(const struct cloud_config, cloud, &setup->config->clouds)
         remote |= !cloud->program;
     auto_strvec struct strvec places = { 0 };
-    strvec_split(&places, remote ? controller_address(site) : NULL, ",");
+    strvec_split(&places, remote ? controller_address(setup) : NULL, ",");
     strvec_foreach(place, &places)
         check_controller(check, place);
 
-    if (slurm_setting_has(&site->view.settings, "SlurmctldParameters", "cloud_dns"))
+    if (slurm_setting_has(&setup->view.settings, "SlurmctldParameters", "cloud_dns"))
         note(check, WARNING, "cloud_dns",
              "Take cloud_dns out of SlurmctldParameters; scloud gives Slurm each address.",
              "with cloud_dns, srun looks for nodes in DNS, where scloud does not enter them");
     long width = strtol(str_or(setting(check, "TreeWidth"), "65533"), NULL, 10);
-    if (site->view.settings.version < 2311 && (size_t)width < site->view.nodes.count)
+    if (setup->view.settings.version < 2311 && (size_t)width < setup->view.nodes.count)
         note(check, WARNING, "tree_width", "Set TreeWidth=65533 in slurm.conf.",
              "with TreeWidth=%ld, messages are relayed through nodes that cannot resolve each other's names",
              width);
@@ -143,7 +143,7 @@ static void check_addressing(struct check *check)
 
 void check_settings(struct check *check)
 {
-    const struct slurm_settings *settings = &check->site.view.settings;
+    const struct slurm_settings *settings = &check->setup.view.settings;
     size_t before = problem_count(check);
 
     if (str_starts(setting(check, "HASH_VAL"), "Different"))

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "commands.h"
+#include "plan/reason.h"
 #include "slurm/slurm.h"
 #include "util/file.h"
 #include "util/process.h"
@@ -67,12 +68,12 @@ static int run(const struct invocation *call)
     auto_slurm struct slurm *slurm = slurm_open(config ? config->slurm_bin_dir : NULL);
     slurm_set_timeout(slurm, timeout);
 
-    char reason[301];
-    auto_free char *whole = xasprintf("scloud:health %s: %s", code, text);
-    text_clean_line(reason, sizeof(reason), whole);
+    struct error cause = { 0 };
+    error_set_code(&cause, ERR_HEALTH, code, "%s", text);
+    struct reason reason = reason_format(&cause, 0);
     auto_slurm_update struct slurm_update update = {
         .verb = option_given(call, "replace") ? SLURM_POWER_DOWN_ASAP : SLURM_DRAIN,
-        .text = xstrdup(reason),
+        .text = xstrdup(reason.text),
     };
     strvec_add(&update.targets, node);
     if (slurm_apply(slurm, 0, &update, NULL, &err) < 0)

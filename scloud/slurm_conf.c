@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "commands.h"
-#include "site.h"
+#include "setup.h"
 #include "slurm/hostlist.h"
 #include "util/json.h"
 #include "util/text.h"
@@ -27,11 +27,11 @@ static void narrow(struct shape *least, const struct shape *shape)
 }
 
 /* What every type of the pool gives. It is all 0 if no driver can say, and 'partial' if one cannot. */
-static int least_shape(struct site *site, const struct pool *pool, struct shape *least, bool *partial,
+static int least_shape(struct setup *setup, const struct pool *pool, struct shape *least, bool *partial,
                        struct error *err)
 {
     ptrvec_foreach(const struct offering, offering, &pool->offerings) {
-        const struct cloud *cloud = site_cloud(site, offering->recipe->cloud);
+        const struct cloud *cloud = setup_cloud(setup, offering->recipe->cloud);
         struct shape shape = { 0 };
         *partial |= !cloud->driver->describe;
         if (!cloud->driver->describe || !first_of_its_shape(pool, offering_at))
@@ -45,13 +45,13 @@ static int least_shape(struct site *site, const struct pool *pool, struct shape 
 }
 
 /* The pool's own name, unless that means something else to Slurm already. Caller frees. */
-static char *partition_name(const struct site *site, const struct pool *pool)
+static char *partition_name(const struct setup *setup, const struct pool *pool)
 {
     bool taken = strcasecmp(pool->name, "default") == 0;
-    ptrvec_foreach(const struct slurm_node, node, &site->view.nodes) {
+    ptrvec_foreach(const struct slurm_node, node, &setup->view.nodes) {
         auto_strvec struct strvec partitions = { 0 };
         strvec_split(&partitions, node->partitions, ",");
-        taken |= strvec_has(&partitions, pool->name) && config_pool_of(site->config, node->name) != pool;
+        taken |= strvec_has(&partitions, pool->name) && config_pool_of(setup->config, node->name) != pool;
     }
     return xasprintf("%s%s", taken ? "cloud-" : "", pool->name);
 }
@@ -65,13 +65,13 @@ static void add_gpus(const char *nodes, const struct shape *shape, struct strbuf
                 model, files);
 }
 
-static int add_pool(struct site *site, const struct pool *pool, struct output *out, struct error *err)
+static int add_pool(struct setup *setup, const struct pool *pool, struct output *out, struct error *err)
 {
     struct shape shape = { 0 };
     bool partial = false;
-    if (least_shape(site, pool, &shape, &partial, err) < 0)
+    if (least_shape(setup, pool, &shape, &partial, err) < 0)
         return -1;
-    auto_free char *nodes = hostlist_summarise(&pool->nodes), *partition = partition_name(site, pool);
+    auto_free char *nodes = hostlist_summarise(&pool->nodes), *partition = partition_name(setup, pool);
     json_object *facts = json_push_object(out->pools);
     json_put_str(facts, "name", pool->name);
     json_put_str(facts, "nodes", nodes);
@@ -117,14 +117,14 @@ static void add_to_list(const struct slurm_settings *settings, const char *key, 
         strvec_addf(lines, "%s=%s,%s", key, present, word);
 }
 
-static void add_settings(const struct site *site, bool gpus, struct strvec *lines)
+static void add_settings(const struct setup *setup, bool gpus, struct strvec *lines)
 {
-    const struct slurm_settings *settings = &site->view.settings;
-    int version = site->slurm_known ? settings->version : slurm_installed_version(site->slurm);
+    const struct slurm_settings *settings = &setup->view.settings;
+    int version = setup->slurm_known ? settings->version : slurm_installed_version(setup->slurm);
     strvec_add(
         lines,
         "# From \"scloud slurm-conf\". These replace any lines for the same settings, nodes or partitions.");
-    if (!site->slurm_known)
+    if (!setup->slurm_known)
         strvec_add(lines, "# slurmctld did not answer: keep your own items in SlurmctldParameters, "
                           "PrivateData and GresTypes.");
     for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
@@ -165,23 +165,23 @@ static void output_release(struct output *out)
 
 static int run(const struct invocation *call)
 {
-    auto_site struct site site = { 0 };
+    auto_setup struct setup setup = { 0 };
     struct config *config = load_config(call);
     if (!config)
         return EXIT_USAGE;
-    site_open(&site, config);
-    site_become_slurm_user(&site); /* the credentials may be in that user's home */
+    setup_open(&setup, config);
+    setup_become_slurm_user(&setup); /* the credentials may be in that user's home */
 
     auto_json json_object *report = json_object_new_object();
     __attribute__((cleanup(output_release))) struct output out = { .pools = json_put_array(report, "pools") };
     struct error err = { 0 };
     ptrvec_foreach(const struct pool, pool, &config->pools) {
-        if (add_pool(&site, pool, &out, &err) < 0)
+        if (add_pool(&setup, pool, &out, &err) < 0)
             return complain(EXIT_FAILED, "%s%s%s", err.text, *err.code ? "; the cloud's code is " : "",
                             err.code);
     }
     auto_strvec struct strvec lines = { 0 };
-    add_settings(&site, out.gres_conf.count > 0, &lines);
+    add_settings(&setup, out.gres_conf.count > 0, &lines);
     strvec_add_all(&lines, &out.slurm_conf);
 
     if (option_given(call, "json")) {

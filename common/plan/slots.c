@@ -63,29 +63,13 @@ static void gather_jobs(struct pass *pass)
     }
 }
 
-/* The shortest ResumeTimeout could end a boot that Slurm would have waited for, so the longest counts. */
-static double resume_timeout(const struct slurm_view *view, const struct slurm_node *node)
-{
-    auto_strvec struct strvec names = { 0 };
-    double longest = 0;
-    ptrvec_foreach(const struct slurm_partition, partition, &view->partitions) {
-        if (partition->resume_timeout <= longest)
-            continue;
-        if (!names.count)
-            strvec_split(&names, node->partitions, ",");
-        if (strvec_has(&names, partition->name))
-            longest = partition->resume_timeout;
-    }
-    return longest > 0 ? longest : view->settings.resume_timeout;
-}
-
 static void track_power_up(struct pass *pass, struct slot *slot)
 {
     enum {
         OVERDUE = 30
     }; /* Slurm would have ended that power-up by now, so this is another */
     struct node_memo *memo = slot->memo;
-    double timeout = resume_timeout(pass->world->slurm, slot->node);
+    double timeout = slurm_resume_timeout(pass->world->slurm, slot->node);
 
     if (memo->asked_at < memo->suspended_at || pass->now > memo->asked_at + timeout + OVERDUE) {
         memo->asked_at = pass->now;

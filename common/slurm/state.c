@@ -79,6 +79,22 @@ void slurm_view_index(struct slurm_view *view)
         strmap_put(&view->node_by_name, node->name, node);
 }
 
+/* The shortest ResumeTimeout could end a boot that Slurm would have waited for, so the longest counts. */
+double slurm_resume_timeout(const struct slurm_view *view, const struct slurm_node *node)
+{
+    auto_strvec struct strvec names = { 0 };
+    double longest = 0;
+    ptrvec_foreach(const struct slurm_partition, partition, &view->partitions) {
+        if (partition->resume_timeout <= longest)
+            continue;
+        if (!names.count)
+            strvec_split(&names, node->partitions, ",");
+        if (strvec_has(&names, partition->name))
+            longest = partition->resume_timeout;
+    }
+    return longest > 0 ? longest : view->settings.resume_timeout;
+}
+
 const char *slurm_setting(const struct slurm_settings *settings, const char *key)
 {
     size_t length = strlen(key);
@@ -87,6 +103,12 @@ const char *slurm_setting(const struct slurm_settings *settings, const char *key
             return line + length + 1;
     }
     return NULL;
+}
+
+char *slurm_user_name(const struct slurm_settings *settings)
+{
+    const char *setting = slurm_setting(settings, "SlurmUser"); /* "slurm(64030)" */
+    return setting ? xstrndup(setting, strcspn(setting, "(")) : NULL;
 }
 
 bool slurm_setting_has(const struct slurm_settings *settings, const char *key, const char *word)

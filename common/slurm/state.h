@@ -100,6 +100,10 @@ void slurm_view_release(struct slurm_view *view);
 
 void slurm_view_index(struct slurm_view *view);                                    /* rebuild node_by_name */
 const char *slurm_setting(const struct slurm_settings *settings, const char *key); /* or NULL */
+/* How long Slurm waits for this node to boot. */
+double slurm_resume_timeout(const struct slurm_view *view, const struct slurm_node *node);
+/* SlurmUser's name, or NULL. Caller frees. */
+char *slurm_user_name(const struct slurm_settings *settings);
 /* Whether a setting that is a list, such as SlurmctldParameters, holds 'word'. */
 bool slurm_setting_has(const struct slurm_settings *settings, const char *key, const char *word);
 

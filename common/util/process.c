@@ -103,23 +103,6 @@ int process_detach(int keep_fd)
     return 0;
 }
 
-void process_forget_environment(void)
-{
-    static const char *const kept[] = {
-        "SLURM_CONF=",        "ASAN_OPTIONS=",  "LSAN_OPTIONS=",
-        "TSAN_OPTIONS=",      "UBSAN_OPTIONS=", "AWS_EC2_METADATA_",
-        "GCE_METADATA_HOST=", "NO_GCE_CHECK=",  "AZURE_POD_IDENTITY_AUTHORITY_HOST="
-    };
-    char **next = environ;
-    for (char **variable = environ; *variable; variable++) {
-        for (size_t i = 0; i < ARRAY_SIZE(kept); i++) {
-            if (str_starts(*variable, kept[i]))
-                *next++ = *variable;
-        }
-    }
-    *next = NULL;
-}
-
 char *process_path_beside(const char *relative)
 {
     char self[PATH_MAX] = "";

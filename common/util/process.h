@@ -15,10 +15,6 @@ char *process_slurm_ancestor(void);
  * there; 1 in the caller, once the other has left the group that Slurm kills; or -1 with errno set. */
 int process_detach(int keep_fd);
 
-/* Keep only what a detached worker may depend on: SLURM_CONF, the sanitizers' options, and the clouds'
- * variables that disable or redirect a metadata service. */
-void process_forget_environment(void);
-
 /* 'relative' in the folder that holds this program. Caller frees. */
 NEVER_NULL char *process_path_beside(const char *relative);
 

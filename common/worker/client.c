@@ -9,7 +9,7 @@
 /* How long the worker is given to make or mend the ledger, and to start. */
 static const double LEDGER_PATIENCE = 3, START_PATIENCE = 30;
 
-static void gather_environment(struct strvec *environment)
+void client_worker_environment(struct strvec *environment)
 {
     static const char *const kept[] = {
         "ASAN_OPTIONS",
@@ -41,7 +41,7 @@ int client_start_worker(const char *program, const char *config_path, struct err
     strvec_add(&argv, program);
     strvec_add(&argv, KEEPER_COMMAND);
     strvec_addf(&argv, "--config=%s", config_path);
-    gather_environment(&environment);
+    client_worker_environment(&environment);
 
     struct child_request request = {
         .argv = argv.items,

@@ -20,3 +20,6 @@ enum submission {
 /* Leave a request in the ledger and wake the worker. Run as root, this first becomes the owner of state_dir.
  */
 enum submission client_submit(const struct config *config, struct request *request, struct error *err);
+
+/* Append the few variables of ours that a detached worker is given, as "NAME=VALUE". */
+void client_worker_environment(struct strvec *environment);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "slurm/slurm.h"
+#include "util/text.h"
 
 static int fail_at(const char *path, struct error *err)
 {
@@ -19,8 +20,8 @@ static const struct passwd *find_slurm_user(const struct config *config, struct 
     struct slurm_settings settings = { 0 };
     if (slurm_read_settings(slurm, &settings, err) < 0)
         return NULL;
-    const char *setting = slurm_setting(&settings, "SlurmUser");
-    auto_free char *name = setting ? xstrndup(setting, strcspn(setting, "(")) : xstrdup("root");
+    auto_free char *setting = slurm_user_name(&settings);
+    const char *name = str_or(setting, "root");
     slurm_settings_release(&settings);
     const struct passwd *user = getpwnam(name);
     if (!user)

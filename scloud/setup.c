@@ -1,4 +1,4 @@
-#include "site.h"
+#include "setup.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -25,43 +25,42 @@ char *hook_path(const struct hook *hook)
     return xasprintf("%s/sbin/%s", str_eq(prefix, "/") ? "" : str_or(prefix, above), hook->program);
 }
 
-void site_open(struct site *site, struct config *config)
+void setup_open(struct setup *setup, struct config *config)
 {
-    struct slurm_view *view = &site->view;
-    site->config = config;
-    site->slurm = slurm_open(config->slurm_bin_dir);
-    slurm_set_timeout(site->slurm, SLURM_PATIENCE);
-    site->slurm_known = slurm_read_settings(site->slurm, &view->settings, &site->slurm_error) == 0 &&
-                        slurm_read_partitions(site->slurm, &view->partitions, &site->slurm_error) == 0 &&
-                        slurm_read_nodes(site->slurm, &view->nodes, &site->slurm_error) == 0;
-    if (!site->slurm_known)
+    struct slurm_view *view = &setup->view;
+    setup->config = config;
+    setup->slurm = slurm_open(config->slurm_bin_dir);
+    slurm_set_timeout(setup->slurm, SLURM_PATIENCE);
+    setup->slurm_known = slurm_read_settings(setup->slurm, &view->settings, &setup->slurm_error) == 0 &&
+                         slurm_read_partitions(setup->slurm, &view->partitions, &setup->slurm_error) == 0 &&
+                         slurm_read_nodes(setup->slurm, &view->nodes, &setup->slurm_error) == 0;
+    if (!setup->slurm_known)
         slurm_view_release(view);
     slurm_view_index(view);
 }
 
-void site_release(struct site *site)
+void setup_release(struct setup *setup)
 {
-    ptrvec_foreach(struct cloud, cloud, &site->clouds)
+    ptrvec_foreach(struct cloud, cloud, &setup->clouds)
         cloud_close(cloud);
-    ptrvec_release(&site->clouds);
-    slurm_view_release(&site->view);
-    slurm_close(site->slurm);
-    config_unref(site->config);
+    ptrvec_release(&setup->clouds);
+    slurm_view_release(&setup->view);
+    slurm_close(setup->slurm);
+    config_unref(setup->config);
 }
 
-char *site_slurm_user(const struct site *site)
+char *setup_slurm_user(const struct setup *setup)
 {
-    const char *setting = slurm_setting(&site->view.settings, "SlurmUser"); /* "slurm(64030)" */
-    if (setting)
-        return xstrndup(setting, strcspn(setting, "("));
+    if (setup->slurm_known)
+        return slurm_user_name(&setup->view.settings);
     struct stat info;
-    const struct passwd *owner = stat(site->config->state_dir, &info) == 0 ? getpwuid(info.st_uid) : NULL;
+    const struct passwd *owner = stat(setup->config->state_dir, &info) == 0 ? getpwuid(info.st_uid) : NULL;
     return owner ? xstrdup(owner->pw_name) : NULL;
 }
 
-bool site_become_slurm_user(const struct site *site)
+bool setup_become_slurm_user(const struct setup *setup)
 {
-    auto_free char *name = site_slurm_user(site);
+    auto_free char *name = setup_slurm_user(setup);
     const struct passwd *user = name ? getpwnam(name) : NULL;
     if (!user)
         return false;
@@ -70,9 +69,9 @@ bool site_become_slurm_user(const struct site *site)
     return geteuid() == uid || (initgroups(name, gid) == 0 && setgid(gid) == 0 && setuid(uid) == 0);
 }
 
-const struct cloud *site_cloud(struct site *site, const struct cloud_config *config)
+const struct cloud *setup_cloud(struct setup *setup, const struct cloud_config *config)
 {
-    ptrvec_foreach(const struct cloud, cloud, &site->clouds) {
+    ptrvec_foreach(const struct cloud, cloud, &setup->clouds) {
         if (str_eq(cloud->config->name, config->name))
             return cloud;
     }
@@ -80,7 +79,7 @@ const struct cloud *site_cloud(struct site *site, const struct cloud_config *con
     struct cloud *cloud = cloud_open(config, &err);
     if (!cloud)
         abort(); /* the drivers have accepted this configuration */
-    ptrvec_add(&site->clouds, cloud);
+    ptrvec_add(&setup->clouds, cloud);
     return cloud;
 }
 

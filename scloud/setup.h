@@ -1,9 +1,9 @@
-/* site.h - the site as `check` and `slurm-conf` see it: its configuration, its Slurm and its clouds */
+/* setup.h - the site as `check` and `slurm-conf` see it: its configuration, its Slurm and its clouds */
 #pragma once
 #include "cloud/cloud.h"
 #include "slurm/slurm.h"
 
-struct site {
+struct setup {
     struct config *config;
     struct slurm *slurm;
     bool slurm_known;
@@ -13,16 +13,16 @@ struct site {
 };
 
 /* Takes over 'config', and asks Slurm. */
-void site_open(struct site *site, struct config *config);
-void site_release(struct site *site);
-#define auto_site __attribute__((cleanup(site_release)))
+void setup_open(struct setup *setup, struct config *config);
+void setup_release(struct setup *setup);
+#define auto_setup __attribute__((cleanup(setup_release)))
 
 /* SlurmUser's name, or without Slurm that of state_dir's owner; NULL if neither is known. Caller frees. */
-char *site_slurm_user(const struct site *site);
+char *setup_slurm_user(const struct setup *setup);
 /* Become SlurmUser if we are root. Returns whether we now are that user. */
-bool site_become_slurm_user(const struct site *site);
+bool setup_become_slurm_user(const struct setup *setup);
 
-NEVER_NULL const struct cloud *site_cloud(struct site *site, const struct cloud_config *config);
+NEVER_NULL const struct cloud *setup_cloud(struct setup *setup, const struct cloud_config *config);
 
 /* Whether a pool's offering at 'index' is the first with its recipe and type, which decide its shape. */
 bool first_of_its_shape(const struct pool *pool, size_t index);

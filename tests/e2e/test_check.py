@@ -1,0 +1,235 @@
+"""scloud check: the clean set-up, one mistake at a time, and --live."""
+import json
+import os
+import pwd
+import shutil
+import signal
+import socket
+
+import pytest
+
+from support import BUILD
+from support.mounts import with_mounts
+from support.waiting import wait_until
+
+SBIN = BUILD / "sbin"
+# It is only printed and classified. Nothing in these tests connects to it.
+DOCUMENTATION_ADDRESS = "192.0.2.1"
+
+
+def start(cluster, cloud="ec2", **settings):
+    cluster.config["slurm"]["controller_address"] = DOCUMENTATION_ADDRESS
+    cloud = cluster.add_cloud(cloud, max_calls_per_second=0)
+    return cluster.start(cloud, slurm={"ResumeTimeout": 600, "GresTypes": "gpu", **settings})
+
+
+def problems(report):
+    found = [each for each in report["findings"] if each["level"] != "ok"]
+    assert all(each["remedy"] for each in found)
+    assert report["failures"] + report["warnings"] == len(found)
+    return [f"{each['level']} {each['id']}: {each['message']}" for each in found]
+
+
+def expect(cluster, *wanted, args=(), status=None, env=None):
+    """Each of 'wanted' is "LEVEL ID: a part of the message", and there is no other problem."""
+    __tracebackhide__ = True
+    status = status or int(any(each.startswith("failure") for each in wanted))
+    found = problems(json.loads(cluster.scloud("check", "--json", *args, status=status, env=env).stdout))
+    assert len(found) == len(wanted), found
+    for problem, (start, _, part) in zip(found, (each.partition(": ") for each in wanted)):
+        assert problem.startswith(start + ":") and part in problem, found
+
+
+def test_the_clean_set_up_passes_and_makes_nothing(cluster, cloud):
+    start(cluster, cloud)
+    output = cluster.scloud("check").stdout
+    assert output.endswith("\n0 failures, 0 warnings\n") and "\033" not in output
+    assert ("finds no fault" in output) == cloud.has("verify")
+    assert cluster.instances() == [] and cluster.guests.boots == []
+
+
+# What is replaced in slurm.conf, by what, and what check then says.
+SLURM_MISTAKES = [
+    ("^ResumeProgram=.*", "", "failure hook: ResumeProgram is not set"),
+    ("^SuspendProgram=.*", "SuspendProgram=/absent", "failure hook: SuspendProgram is /absent"),
+    ("^SuspendProgram=.*", f"SuspendProgram={SBIN}/scloud-resume", "failure hook: run scloud-suspend"),
+    ("^ResumeProgram=.*", "ResumeProgram={folder}/shared", "failure hook: written by group"),
+    ("^ResumeProgram=.*", "ResumeProgram={folder}/wrapper", "warning hook: run scloud-resume"),
+    ("^ResumeFailProgram=.*", "ResumeFailProgram={folder}/wrapper"),
+    ("^ResumeFailProgram=.*", "", "warning hook: ResumeFailProgram is not set"),
+    ("^SlurmctldPrimaryOnProg=.*", "", "warning hook: SlurmctldPrimaryOnProg is not set"),
+    ("^ResumeRate=0", "", "warning rate: ResumeRate is 300"),
+    ("^SuspendRate=0", "", "warning rate: SuspendRate is 60"),
+    ("^ResumeTimeout=.*", "", "warning resume_timeout: of 60 s"),
+    ("Default=YES", "Default=YES ResumeTimeout=30", "warning resume_timeout: of 30 s"),
+    ("^SuspendTime=.*", "", "failure suspend_time: power saving is off", "warning never_suspended: c[1-4]"),
+    ("Default=YES", "Default=YES SuspendTime=INFINITE", "warning never_suspended: c[1-4]"),
+    (r"\Z", "SuspendExcNodes=c[2-3]", "warning never_suspended: c[2-3]"),
+    (r"\Z", "JobRequeue=0", "warning job_requeue: killed"),
+    ("^SlurmctldParameters=", "SlurmctldParameters=cloud_dns,", "warning cloud_dns: DNS"),
+    (r"c\[1-4\] Port=\S+", "c[1-2]", "failure not_in_slurm: c[3-4]"),
+    ("State=CLOUD", "NodeAddr=127.0.0.[1-4]", "failure not_cloud: c[1-4]"),
+    ("Nodes=ALL", "Nodes=c[1-3]", "warning no_partition: c4"),
+    (r"\Z", "NodeName=x[1-2] State=CLOUD", "warning no_pool: x[1-2]"),
+    (r"\Z", "NodeName=own[1-2] NodeAddr=127.0.0.[1-2]\nSuspendExcNodes=own1",
+     "warning own_nodes_suspended: own2:"),
+    ("CPUs=1", "CPUs=4", "failure cpus: the 2 of c6i.large", "failure cpus: the 2 of c5.large"),
+    ("CPUs=1", "CPUs=1 Gres=gpu:1", "failure gpus: c6i.large", "failure gpus: c5.large"),
+    ("RealMemory=100", "RealMemory=4096", "failure memory: 4096 MiB of c6i", "failure memory: c5.large"),
+    ("RealMemory=100", "RealMemory=4000", "warning memory: c6i.large", "warning memory: c5.large"),
+]
+OLD_SLURM_MISTAKES = [
+    ("^PrivateData=cloud", "", "failure private_data: hides"),
+    ("^TreeWidth=.*", "TreeWidth=2", "warning tree_width: TreeWidth=2"),
+]
+
+
+def test_mistakes_in_slurm_conf(cluster):
+    start(cluster)
+    cluster.script("shared", "").chmod(0o775)
+    cluster.script("wrapper", f'exec {SBIN}/scloud-resumefail "$@"')
+    clean = cluster.slurm_conf.read_text()
+    for pattern, replacement, *wanted in SLURM_MISTAKES + OLD_SLURM_MISTAKES * (cluster.version < (23, 2)):
+        print("planted:", pattern, replacement)
+        cluster.stop_controller("KILL")
+        cluster.slurm_conf.write_text(clean)
+        cluster.edit_slurm_conf(pattern, replacement.format(folder=cluster.folder))
+        cluster.start_controller("-c")
+        expect(cluster, *wanted)
+
+    cluster.edit_slurm_conf(r"\Z", "KillWait=2\n")
+    assert "warning stale_slurm_conf" in problems(cluster.scloud_json("check"))[0]
+
+
+def test_mistakes_in_scloud_conf(cluster):
+    start(cluster)
+    folder, pool = cluster.folder, cluster.config["pools"]["main"]
+    top, slurm, cloud = cluster.config, cluster.config["slurm"], cluster.config["clouds"]["ec2"]
+    (folder / "boot.sh").write_text("#!/bin/sh\nslurmd --conf-server $SCLOUD_CONTROLLER\n")
+    shutil.copy(cloud["credentials_file"], folder / "public")
+    (folder / "public").chmod(0o644)
+    (folder / "open").mkdir()
+    (folder / "open").chmod(0o777)
+    for table, key, value, wanted, *status in [
+        (pool, "typse", "c5.large", "failure config: did you mean types", 2),
+        (top["pools"], "twin", pool, "failure config: c1", 2),
+        (pool, "user_data", "absent.sh", "failure config: absent.sh", 2),
+        (pool, "image", "ami-00000000000000bad", "failure offering: InvalidAMIID"),
+        (pool, "types", ["c6i.large", "c9.huge"], "failure offering: c9.huge"),
+        (pool, "subnets", ["subnet-a", "subnet-z"], "failure offering: subnet-z"),
+        (pool, "user_data", "boot.sh", "failure configless: boot.sh"),
+        (cloud, "credentials_file", "public", "failure cloud: public"),
+        (cloud, "endpoint", "http://127.0.0.1:1", "failure cloud: cloud ec2"),
+        (top, "state_dir", folder / "absent" / "state", "failure state_dir: No such file"),
+        (top, "state_dir", folder / "open", "failure state_dir: every user"),
+        (top, "log_file", folder / "absent" / "log", "warning log_file: syslog"),
+        (slurm, "bin_dir", "/absent", "failure slurm: /absent/scontrol"),
+        (slurm, "controller_address", "localhost", "warning controller_address: loopback"),
+    ]:
+        print("planted:", key, value)
+        before = table.get(key)
+        table[key] = value
+        cluster.write_config()
+        expect(cluster, wanted, status=status and status[0])
+        table[key] = before
+
+    cluster.write_config()
+    shutil.copy(cluster.scloud_conf, folder / "draft.conf")
+    expect(cluster, "warning config_place: draft.conf", args=["--config", folder / "draft.conf"])
+    expect(cluster, "failure config: absent.conf", args=["--config", "absent.conf"], status=2)
+
+
+def test_a_cloud_or_controller_that_refuses(cluster):
+    cloud = start(cluster, MessageTimeout=1)
+    cluster.stop_controller()
+    expect(cluster, "failure slurm: unchecked")
+    cloud.refuse_credentials()
+    expect(cluster, "failure slurm: unchecked", "failure cloud: AuthFailure")
+
+
+def test_a_twin_cluster_is_noticed(cluster, make_probe):
+    cloud = start(cluster)
+    cluster.config["cluster"] = "lab"
+    make_probe(cloud).create(["c3"], cluster="lab", controller="staging")
+    expect(cluster, "warning other_controller: c3")
+
+
+def test_names_that_resolve_slowly_or_never(cluster):
+    cluster.config["slurm"]["controller_address"] = "gateway"
+    cluster.start("ec2", slurm={"ResumeTimeout": 600})
+    resolver = cluster.folder / "resolv.conf"
+    resolver.write_text("nameserver 127.0.0.53\noptions timeout:2 attempts:1\n")
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as silent:
+        silent.bind(("127.0.0.53", 53))
+        command = with_mounts({"/etc/resolv.conf": resolver}, BUILD / "bin" / "scloud", "check", "--json")
+        unresolved, slow = problems(json.loads(cluster.run(*command).stdout))
+    assert "gateway, which does not resolve" in unresolved and slow.startswith("warning slow_lookup")
+
+
+@pytest.mark.skipif(open("/proc/self/uid_map").read().split() != ["0", "0", "4294967295"] or os.getuid(),
+                    reason="only root can become another user")
+def test_it_judges_as_slurm_user_without_the_callers_credentials(cluster):
+    start(cluster, MessageTimeout=1)
+    cluster.stop_controller()  # so that state_dir's owner stands for SlurmUser
+    nobody, cloud = pwd.getpwnam("nobody"), cluster.config["clouds"]["ec2"]
+    os.chown(cluster.state_dir, nobody.pw_uid, nobody.pw_gid)
+    expect(cluster, "failure config: as nobody", status=2)
+
+    for folder in [cluster.folder, *cluster.folder.parents][:-2]:
+        folder.chmod(folder.stat().st_mode | 0o055)
+    cluster.env["ASAN_OPTIONS"] += ":detect_leaks=0"  # it cannot inspect a process that has changed user
+    (cluster.state_dir / "ledger.db").touch()
+    keys = dict(line.split(" = ") for line in open(cloud.pop("credentials_file")).read().splitlines()[1:])
+    cluster.write_config()
+    expect(cluster, "failure state_dir: ledger.db", "warning log_file: denied", "failure slurm: unchecked",
+           "failure cloud: credentials", env={name.upper(): value for name, value in keys.items()})
+
+
+# --live
+
+@pytest.mark.clouds("ec2", "command")
+def test_live_takes_one_node_up_and_down(cluster, cloud):
+    start(cluster, cloud)
+    cluster.set_state("c1", "drain", "mine")
+    report = cluster.scloud_json("check", "--live")
+    assert problems(report) == [] and report["live"].pop("node") == "c2"
+    assert sorted(report["live"]) == ["boot_seconds", "launch_seconds", "removal_seconds", "resume_seconds"]
+    assert [each.node for each in cluster.guests.boots] == ["c2"] and cluster.instances() == []
+    cluster.wait_node("c2", "idle", "powered_down")
+    expect(cluster, "failure live: c1 has no node that is idle", args=["--live", "c1"])
+    expect(cluster, "failure live: no pool or node", args=["--live", "c9"], status=2)
+
+
+def test_resume_timeout_is_judged_by_a_measured_boot(cluster):
+    cloud = start(cluster, ResumeTimeout=100)
+    expect(cluster, "warning resume_timeout: leaves little time")
+    cloud.slow_boots(3)
+    cluster.power_up("c1")
+    cluster.passes()
+    expect(cluster)
+    cluster.edit_slurm_conf("^ResumeTimeout=.*", "ResumeTimeout=3")
+    cluster.restart_controller()
+    expect(cluster, "warning resume_timeout: a boot took")
+
+
+def test_live_gives_the_clouds_refusal(cluster):
+    cloud = start(cluster, "command")
+    cloud.sell_out()
+    expect(cluster, "failure live: scloud:capacity RackFull", args=["--live", "main"])
+
+
+def test_live_boots_nothing_after_a_failure(cluster):
+    start(cluster, SuspendProgram="/absent")
+    expect(cluster, "failure hook: /absent", "warning live: no node was booted", args=["--live"])
+    assert cluster.node("c1").state == {"idle", "cloud", "powered_down"}
+
+
+def test_live_leaves_nothing_when_interrupted(cluster):
+    start(cluster, "command")
+    cluster.guests.silent.add("c3")
+    check = cluster.spawn(BUILD / "bin" / "scloud", "check", "--live", "c3")
+    wait_until(cluster.instances)
+    check.process.send_signal(signal.SIGINT)
+    assert "c3: interrupted" in check.finish(1).stdout
+    assert cluster.instances() == []
+    cluster.wait_node("c3", "powered_down", "!down")
