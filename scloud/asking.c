@@ -66,7 +66,7 @@ static int await_outcome(const struct config *config, long long id, struct progr
     auto_ledger struct ledger *ledger = ledger_open(config->state_dir, LEDGER_READ, err);
     double began = clock_monotonic();
     int restarts = 0;
-    for (double waited = 0; ledger && waited < WORKER_PATIENCE; waited = clock_monotonic() - began) {
+    while (ledger && clock_monotonic() < began + WORKER_PATIENCE) {
         auto_free char *problem = NULL;
         bool alive = worker_is_alive(config->state_dir);
         int finished = ledger_request_outcome(ledger, id, &problem, err);
@@ -79,7 +79,7 @@ static int await_outcome(const struct config *config, long long id, struct progr
             break;
         if (!alive && client_wake(config, err) < 0)
             return -1;
-        clock_sleep(waited < 1 ? 0.01 : 0.1);
+        clock_sleep(clock_monotonic() < began + 1 ? 0.01 : 0.1);
     }
     return ledger ? error_set(err, ERR_OUTAGE, "the worker has not answered; see %s", config->log_file) : -1;
 }

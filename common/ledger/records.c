@@ -2,9 +2,11 @@
 #include "ledger/sql.h"
 #include "util/strbuf.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define stored_fields(field, type)                                                                           \
     for (const struct field *field = (type)->fields; field < (type)->fields + (type)->field_count; field++)  \
-        if (field->stored) // NOLINT(bugprone-macro-parentheses)
+        if (field->stored)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static char *column_list(const struct record_type *type)
 {

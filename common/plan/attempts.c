@@ -219,8 +219,10 @@ static void continue_attempt(struct pass *pass, struct attempt *attempt)
     struct standing standing = find_standing(pass, attempt);
     bool may_send = driver && offer && pool && !pool->memo->paused && !login_quiet_until(pass, watch);
     struct error cause;
+    bool superseded =
+        !may_send || standing.waiting < attempt->nodes.count || offer_quiet(pass, offer, attempt->group);
 
-    if (!driver || standing.found >= attempt->nodes.count) {
+    if (!driver || standing.found >= attempt->nodes.count || (superseded && !attempt->in_doubt)) {
         attempt->record.dropped = true;
     } else if (attempt->in_doubt) {
         double settle_time = driver->traits.settle_time;
@@ -231,9 +233,6 @@ static void continue_attempt(struct pass *pass, struct attempt *attempt)
             repeat_when_due(pass, attempt, offer);
         else
             attempt->record.dropped = watch->listed_at >= settled_at;
-    } else if (!may_send || standing.waiting < attempt->nodes.count ||
-               offer_quiet(pass, offer, attempt->group)) {
-        attempt->record.dropped = true;
     } else if (pass->now >= standing.half_time && has_another_cloud(pass, attempt) &&
                reason_parse(attempt->problem, &cause)) {
         refuse(pass, attempt, &cause, attempt->begun_at);

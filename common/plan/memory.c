@@ -3,15 +3,15 @@
 /* A stored field's name is a column in the ledger. To rename one is to change the format. */
 #define STORED(type, member)                                                                                 \
     {                                                                                                        \
-#member, FIELD_##type, offsetof(struct RECORD, member), true                                         \
+#member, offsetof(struct RECORD, member), FIELD_##type, true                                         \
     }
 #define STORED_AS(type, member, name)                                                                        \
     {                                                                                                        \
-        name, FIELD_##type, offsetof(struct RECORD, member), true                                            \
+        name, offsetof(struct RECORD, member), FIELD_##type, true                                            \
     }
 #define PASSING(type, member)                                                                                \
     {                                                                                                        \
-#member, FIELD_##type, offsetof(struct RECORD, member), false                                        \
+#member, offsetof(struct RECORD, member), FIELD_##type, false                                        \
     }
 
 #define RECORD watch

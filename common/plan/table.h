@@ -19,8 +19,8 @@ enum field_type {
 
 struct field {
     const char *name; /* its column in the ledger */
-    enum field_type type;
     size_t offset;
+    enum field_type type;
     bool stored; /* otherwise each worker starts from zero */
 };
 

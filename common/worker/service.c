@@ -278,8 +278,10 @@ static int begin(struct service *service, struct config *config, struct error *e
         .log = write_log,
     };
     uint64_t seed;
-    if (getrandom(&seed, sizeof(seed), 0) != sizeof(seed))
-        return error_set(err, ERR_CONFIG, "getrandom: %s", strerror(errno));
+    if (getrandom(&seed, sizeof(seed), 0) != sizeof(seed)) {
+        error_set(err, ERR_CONFIG, "getrandom: %s", strerror(errno));
+        return -1;
+    }
     if ((service->signals = catch_signals(err)) < 0 ||
         (service->bell = bell_listen(config->state_dir, err)) < 0 || !(service->runner = runner_create(err)))
         return -1;

@@ -1,0 +1,43 @@
+/* scene.h - plays a script against the planner, so that each of its rules is a row of a table
+ *
+ * Nothing in Slurm or the cloud changes unless the script says so. There is one statement a line:
+ *
+ *   node HOSTLIST STATE [ADDRESS] [| REASON]    STATE as in "down+powered_down", or "unknown" to remove it
+ *   job ID STATE NODES|- [KEY=VALUE ...] [| ADMIN_COMMENT]
+ *                                               keys: srun, restarts, needs, cpus, memory, gpus, reason,
+ * delay instance ID STATE [KEY=VALUE ...]           adds or changes one; STATE "unlisted" removes it keys:
+ * node, address, by, age, fault, notice, launch=last cloud fails|hangs|locked|works              how listings
+ * are answered; "locked" refuses the login slurm fails|works|restarts answer ok [COUNT] | CLASS [CODE] | big
+ * to every call in flight. Instances are i1 at 10.0.0.1, and so on. request KIND [HOSTLIST|POOL] wait SECONDS
+ *   crash | lose-ledger
+ *   configure POOL_KEYS
+ *   => ACTION; ACTION ...                       a second later, a pass must do exactly this
+ *   says TEXT                                   the last pass gave Slurm this text
+ *   token same|new                              of the last two creates
+ *   idle | busy
+ *
+ * Pool "p" has c[1-20] on cloud "a", which takes batches and tokens. Cloud "b" takes neither. ResumeTimeout
+ * is 100, orphan_grace 10 and quiet_period 20.
+ */
+#pragma once
+
+struct scene_row {
+    const char *name;
+    const char *pool_keys; /* 'types' is "small" unless these set it */
+    const char *script;
+    const char *policy_keys;
+    const char *cloud_keys; /* of cloud "a" */
+};
+
+void scene_play(const struct scene_row *row);
+
+/* Node c1 is up at 10.0.0.1, on instance i1. */
+#define C1_BOOTING                                                                                           \
+    "node c1 idle+powering_up\n"                                                                             \
+    "=> create c1 small\n"                                                                                   \
+    "answer ok\n"                                                                                            \
+    "=> address c1 10.0.0.1\n"                                                                               \
+    "node c1 idle+powering_up 10.0.0.1\n"                                                                    \
+    "instance i1 running\n"                                                                                  \
+    "=>\n"
+#define C1_UP C1_BOOTING "node c1 idle 10.0.0.1\n=>\n"

@@ -1,0 +1,227 @@
+#include "scene_world.h"
+
+#include "slurm/hostlist.h"
+#include "unit.h"
+#include "util/text.h"
+
+const char *statement_value(const struct statement *statement, const char *key)
+{
+    strvec_foreach(word, &statement->words) {
+        if (str_starts(word, key) && word[strlen(key)] == '=')
+            return word + strlen(key) + 1;
+    }
+    return NULL;
+}
+
+static int number_of(const struct statement *statement, const char *key)
+{
+    return (int)strtol(str_or(statement_value(statement, key), "0"), NULL, 10);
+}
+
+void stage_begin(struct stage *stage)
+{
+    struct slurm_partition *partition = xcalloc(1, sizeof(*partition));
+    partition->name = xstrdup("main");
+    ptrvec_add(&stage->view.partitions, partition);
+    stage->now = 1e6;
+    stage->view.settings = (struct slurm_settings){ .version = 2205, .boot_time = 1, .resume_timeout = 100 };
+    strvec_split(&stage->view.settings.controllers, "here,backup", ",");
+}
+
+void stage_release(struct stage *stage)
+{
+    slurm_view_release(&stage->view);
+    instances_release(&stage->instances);
+    free(stage->last_launch);
+}
+
+static unsigned parse_state(const char *text)
+{
+    auto_strvec struct strvec words = { 0 };
+    unsigned state = NODE_CLOUD;
+    strvec_split(&words, text, "+");
+    strvec_foreach(word, &words) {
+        unsigned flag = 1;
+        while (flag <= NODE_RESERVED && !str_eq(slurm_state_name(flag).text, word))
+            flag <<= 1;
+        ck_assert_msg(flag <= NODE_RESERVED, "no state is called %s", word);
+        state |= flag;
+    }
+    return state;
+}
+
+void stage_node(struct stage *stage, const struct statement *statement)
+{
+    char *const *words = statement->words.items;
+    auto_strvec struct strvec names = { 0 };
+    struct error err;
+    ck_assert_int_eq(hostlist_expand(words[1], &names, &err), 0);
+    strvec_foreach(name, &names) {
+        struct slurm_node *node = strmap_get(&stage->view.node_by_name, name);
+        if (!node) {
+            node = xcalloc(1, sizeof(*node));
+            *node = (struct slurm_node){ xstrdup(name), .partitions = xstrdup("main"), .cpus = 2,
+                                         .memory_mib = 1000 };
+            ptrvec_add(&stage->view.nodes, node);
+        }
+        if (str_eq(words[2], "unknown")) {
+            ptrvec_remove(&stage->view.nodes, node);
+            slurm_node_free(node);
+        } else {
+            node->state = parse_state(words[2]);
+            node->reason_time = stage->now;
+            str_set(&node->address, words[3]);
+            str_set(&node->reason, statement->text);
+        }
+        slurm_view_index(&stage->view);
+    }
+    ((struct slurm_partition *)stage->view.partitions.items[0])->total_nodes = (int)stage->view.nodes.count;
+}
+
+void stage_job(struct stage *stage, const struct statement *statement)
+{
+    static const char *const states[] = { "pending", "configuring", "running", "completing", "ended" };
+    char *const *words = statement->words.items;
+    struct error err;
+    ptrvec_foreach(struct slurm_job, old, &stage->view.jobs) {
+        if (str_eq(old->id, words[1])) {
+            ptrvec_remove(&stage->view.jobs, old);
+            slurm_job_free(old);
+            break;
+        }
+    }
+    struct slurm_job *job = xcalloc(1, sizeof(*job));
+    *job = (struct slurm_job){
+        .id = xstrdup(words[1]),
+        .label = xstrdup(words[1]),
+        .reason = xstrdup(statement_value(statement, "reason")),
+        .partitions = xstrdup("main"),
+        .user = xstrdup("ada"),
+        .admin_comment = xstrdup(statement->text),
+        .batch = !number_of(statement, "srun"),
+        .requeue = true,
+        .restarts = number_of(statement, "restarts"),
+        .submitted = 1,
+        .eligible = stage->now + number_of(statement, "delay"),
+        .min_nodes = number_of(statement, "needs"),
+        .min_node_cpus = number_of(statement, "cpus"),
+        .min_node_gpus = number_of(statement, "gpus"),
+        .min_node_memory_mib = number_of(statement, "memory"),
+    };
+    while (job->state < JOB_ENDED && !str_eq(states[job->state], words[2]))
+        job->state++;
+    if (!str_eq(words[3], "-"))
+        ck_assert_int_eq(hostlist_expand(words[3], &job->nodes, &err), 0);
+    ptrvec_add(&stage->view.jobs, job);
+}
+
+static void set_fault(struct error **field, const char *cls)
+{
+    struct error err;
+    error_set_code(&err, error_class_parse(str_or(cls, "")), "Said", "the cloud says so");
+    if (cls)
+        instance_set_error(field, &err);
+}
+
+void stage_instance(struct stage *stage, const struct statement *statement, const char *recipe)
+{
+    char *const *words = statement->words.items;
+    struct instance *instance = NULL;
+    ptrvec_foreach(struct instance, each, &stage->instances)
+        instance = str_eq(each->id, words[1]) ? each : instance;
+    if (!instance) {
+        instance = instance_add(&stage->instances);
+        *instance = (struct instance){
+            .id = xstrdup(words[1]),
+            .node = xstrdup(statement_value(statement, "node")),
+            .controller = xstrdup(str_or(statement_value(statement, "by"), "here")),
+            .pool = xstrdup("p"),
+            .launch = xstrdup(statement_value(statement, "launch") ? stage->last_launch : "earlier"),
+            .recipe = xstrdup(recipe),
+            .type = xstrdup("small"),
+            .created = stage->now - number_of(statement, "age"),
+        };
+    }
+    if (str_eq(words[2], "unlisted")) {
+        ptrvec_remove(&stage->instances, instance);
+        instance_free(instance);
+        return;
+    }
+    for (instance->state = 0; !str_eq(instance_state_name(instance->state), words[2]); instance->state++)
+        ck_assert_int_lt(instance->state, INSTANCE_TERMINATED);
+    str_set(&instance->address, str_or(statement_value(statement, "address"), instance->address));
+    set_fault(&instance->fault, statement_value(statement, "fault"));
+    set_fault(&instance->notice, statement_value(statement, "notice"));
+}
+
+static void copy_instance(const struct instance *from, struct ptrvec *list)
+{
+    struct instance *to = instance_add(list);
+    *to = (struct instance){ xstrdup(from->id),
+                             xstrdup(from->node),
+                             xstrdup(from->controller),
+                             xstrdup(from->pool),
+                             xstrdup(from->launch),
+                             xstrdup(from->recipe),
+                             xstrdup(from->address),
+                             xstrdup(from->type),
+                             from->spot,
+                             from->state,
+                             from->created };
+    if (from->fault)
+        instance_set_error(&to->fault, from->fault);
+    if (from->notice)
+        instance_set_error(&to->notice, from->notice);
+}
+
+void stage_list(const struct stage *stage, struct call *call)
+{
+    ptrvec_foreach(const struct instance, instance, &stage->instances) {
+        if ((instance->id[0] == 'b') == (call->watch[0] == 'b'))
+            copy_instance(instance, &call->instances);
+    }
+}
+
+void stage_create(struct stage *stage, struct call *call, size_t most)
+{
+    for (size_t at = 0; at < call->nodes.count && at < most; at++) {
+        struct instance *instance = instance_add(&stage->instances);
+        stage->made++;
+        *instance = (struct instance){
+            .id = xasprintf("%c%d", call->watch[0] == 'b' ? 'b' : 'i', stage->made),
+            .node = xstrdup(call->nodes.items[at]),
+            .controller = xstrdup(call->controller),
+            .pool = xstrdup(call->pool),
+            .launch = xstrdup(call->launch_id),
+            .recipe = xstrdup(call->offering->recipe->digest),
+            .address = xasprintf("10.0.0.%d", stage->made),
+            .type = xstrdup(call->offering->type),
+            .spot = call->offering->spot,
+            .state = INSTANCE_PENDING,
+            .created = stage->now,
+        };
+        copy_instance(instance, &call->instances);
+    }
+}
+
+/* The planner only asks whether a driver has this. */
+static int never_called(void *impl, const struct strvec *ids, struct error *err)
+{
+    (void)impl, (void)ids;
+    return error_set(err, ERR_CONFIG, "a scene answers calls itself");
+}
+
+static char *one_quota(const struct offering *offering)
+{
+    return xstrdup(offering->spot ? "spot" : "all");
+}
+
+const struct driver *stage_find_driver(const char *name)
+{
+    static const struct driver batching = {
+        "batching", { .max_batch = 8, .max_delete_batch = 8 }, .quota_group = one_quota, .stop = never_called
+    };
+    static const struct driver single = { "single",
+                                          { .max_batch = 1, .max_delete_batch = 1, .settle_time = 15 } };
+    return str_eq(name, "single") ? &single : &batching;
+}

@@ -1,0 +1,29 @@
+/* scene_world.h - the Slurm and the cloud that a scene's script describes */
+#pragma once
+#include "plan/plan.h"
+
+struct statement {
+    struct strvec words;
+    const char *text; /* after the "|", or NULL */
+};
+
+struct stage {
+    double now;
+    struct slurm_view view;
+    struct ptrvec instances; /* what the clouds list; an id starting with "b" is on cloud b */
+    char *last_launch;
+    int made;
+};
+
+const char *statement_value(const struct statement *statement, const char *key); /* or NULL */
+
+void stage_begin(struct stage *stage);
+void stage_release(struct stage *stage);
+void stage_node(struct stage *stage, const struct statement *statement);
+void stage_job(struct stage *stage, const struct statement *statement);
+void stage_instance(struct stage *stage, const struct statement *statement, const char *recipe);
+
+void stage_list(const struct stage *stage, struct call *call);
+void stage_create(struct stage *stage, struct call *call, size_t most);
+
+const struct driver *stage_find_driver(const char *name);

@@ -1,0 +1,97 @@
+/* The planner: failing a node, bringing it back, and its jobs */
+#include "scene.h"
+#include "unit.h"
+
+// clang-format off
+static const struct scene_row rows[] = {
+    { "the steps, in order", NULL,
+      "node c1 allocated+powering_up\n" "job 5 configuring c1\n" "=> create c1 small\n"
+      "answer capacity\n" "=> comment 5; placeholder c1; down c1 capacity No; force c1\n"
+      "job 5 completing - restarts=1 | scloud:capacity No: small on a: the cloud says no; retry at 13:47:02Z\n"
+      "node c1 idle+powering_down 127.255.255.255\n" "=> down c1 capacity No\n"
+      "job 5 pending - restarts=1 delay=120\n"
+      "node c1 down+powered_down 127.255.255.255 | scloud:capacity No: x\n" "=> hurry 5\n"
+      "job 5 pending - restarts=1\n" "=>\n"
+      "wait 16\n" "=> resume c1\n" },
+    { "an interrupted failure is finished", NULL,
+      "node c1 down+powering_up | scloud:capacity No: x\n" "=> force c1\n" },
+    { "a hold is rebuilt from its Reason", NULL,
+      "node c1 down+powered_down | scloud:capacity No: x\n" "=>\n"
+      "busy\n" "wait 19\n" "=> resume c1\n" },
+    { "Slurm's own DOWN is lifted once there is no instance", NULL,
+      "node c1 down+powered_down | ResumeTimeout reached\n" "node c2 down+powered_down | Not responding\n"
+      "node x1 down+powered_down | Not responding\n" "=> resume c[1-2]\n" },
+    { "an administrator's is not", NULL,
+      "node c1 down+powered_down | mine\n" "node c2 down+powered_down | scloud:health Gpu: broken\n"
+      "node c3 down+drain+powered_down | ResumeTimeout reached\n"
+      "node c4 down+powered_down | mine : ResumeTimeout reached\n" "wait 900\n" "=>\n"
+      "idle\n" },
+    { "even if Slurm has overwritten its Reason", NULL,
+      C1_BOOTING
+      "node c1 down+powering_up 10.0.0.1 | mine\n" "=>\n"
+      "node c1 down+powered_down 10.0.0.1 | ResumeTimeout reached\n" "=> destroy i1\n"
+      "answer ok\n" "instance i1 terminated\n" "wait 900\n" "=>\n" },
+    { "a reserved node is not withheld", NULL,
+      "node c1 idle+reserved+powered_down\n" "request pause\n" "=>\n" },
+    { "the other nodes of a failed job get an address too", NULL,
+      "node c1 allocated+powering_up\n" "node c2 allocated+powered_down\n"
+      "job 5 configuring c[1-2] srun=1\n" "=> create c1 small\n"
+      "answer config\n" "=> notify 5; comment 5; placeholder c[1-2]; down c1 config No; force c1\n" },
+    { "what an administrator wrote on the job is kept", NULL,
+      "node c1 allocated+powering_up\n"
+      "job 5 configuring c1 | ticket 12 | scloud:quota Old: earlier | urgent\n" "=> create c1 small\n"
+      "answer config\n" "=> comment 5; placeholder c1; down c1 config No; force c1\n"
+      "says ticket 12 | scloud:config No: small on a: the cloud says no; retry at 13:47:02Z | urgent\n" },
+    { "a job that Slurm requeued itself is still told", NULL,
+      C1_BOOTING
+      "job 5 configuring c1\n" "=>\n"
+      "job 5 pending - restarts=1 delay=120\n"
+      "node c1 down+powered_down 10.0.0.1 | ResumeTimeout reached\n"
+      "=> comment 5; down c1 boot ResumeTimeout; hurry 5; console i1\n" },
+    { "a job that has used up its attempts on failed boots is held, once", NULL,
+      C1_BOOTING
+      "job 5 configuring c1\n" "wait 93\n" "=> comment 5; down c1 boot ResumeTimeout; force c1\n"
+      "node c1 unknown\n" "instance i1 terminated\n" "job 5 pending - restarts=1 delay=120\n" "=> hold 5\n"
+      "says its nodes failed to boot 1 time;\n"
+      "job 5 pending - restarts=1 | scloud:boot TooManyAttempts: x\n" "=>\n"
+      "=>\n",
+      "max_job_attempts = 1;" },
+    { "a shortage never counts against a job", NULL,
+      "node c1 allocated+powering_up\n" "job 5 configuring c1\n" "=> create c1 small\n"
+      "answer capacity\n" "=> comment 5; placeholder c1; down c1 capacity No; force c1\n"
+      "node c1 down+powered_down | scloud:capacity No: x\n"
+      "job 5 pending - restarts=1 delay=120 needs=1\n" "=> comment 5; hurry 5\n",
+      "max_job_attempts = 1;" },
+    { "a job larger than the cap is held once, and stays released", "max_instances = 2;",
+      "node c[1-4] idle+powered_down\n" "job 5 pending - needs=3\n" "job 6 pending - needs=2\n"
+      "=> hold 5\n"
+      "says the job needs 3 nodes, and at most 2 fit in partition main\n"
+      "job 5 pending - needs=3 | scloud:limit NeverFits: x\n" "=>\n"
+      "job 5 pending - needs=3\n" "=>\n" },
+    { "or cancelled", "max_hourly_cost = 2.5;",
+      "node c[1-4] idle+powered_down\n" "job 5 pending - needs=3\n" "=> comment 5; cancel 5\n",
+      "unsatisfiable = \"cancel\";" },
+    { "nodes outside the pool count", "max_instances = 2;",
+      "node c[1-4] idle+powered_down\n" "node x1 idle\n" "job 5 pending - needs=3\n" "=>\n" },
+    { "a job that needs more than any node has is held", NULL,
+      "node c1 idle+powered_down\n" "job 5 pending - cpus=3\n" "job 6 pending - memory=1001\n"
+      "job 7 pending - gpus=1\n" "job 8 pending - cpus=2 memory=1000\n" "=> hold 5; hold 6; hold 7\n" },
+    { "but not in a partition that is not ours", NULL,
+      "node x1 idle\n" "job 5 pending - cpus=3\n" "=>\n" },
+    { "nor one that is held already", NULL,
+      "node c1 idle+powered_down\n" "job 5 pending - cpus=3 reason=JobHeldUser\n" "=>\n" },
+    { "a cap of nothing condemns no job", "max_instances = 0;",
+      "node c1 idle+powered_down\n" "job 5 pending - needs=1\n" "=> down c1 limit MaxInstances\n" },
+};
+// clang-format on
+
+START_TEST(rule)
+{
+    scene_play(&rows[_i]);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    add_table(tests, rule, rows);
+}
