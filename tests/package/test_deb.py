@@ -15,9 +15,9 @@ SlurmctldHost=head(127.0.0.1)
 SlurmUser=slurm
 SlurmdUser=slurm
 StateSaveLocation=/var/lib/slurm/slurmctld
-SlurmdSpoolDir=/var/lib/slurm/slurmd/%n
+SlurmdSpoolDir=/var/lib/slurm/%n
 SlurmctldPidFile=/var/lib/slurm/slurmctld.pid
-SlurmdPidFile=/var/lib/slurm/slurmd/%n.pid
+SlurmdPidFile=/var/lib/slurm/%n.pid
 SlurmctldLogFile=/var/log/slurm/slurmctld.log
 MailProg=/bin/true
 ProctrackType=proctrack/pgid
@@ -86,7 +86,7 @@ class Controller(Slurm):
 @pytest.fixture
 def head(debian):
     yield Controller(debian)
-    for log in sorted(debian.glob("var/log/s[cl]*/*.log*")):
+    for log in [*debian.glob("var/log/s[cl]*/*.log*"), *debian.glob("var/lib/scloud/*/*.log")]:
         print(f"--- {log.name}\n{log.read_text(errors='replace')[-8000:]}")
 
 

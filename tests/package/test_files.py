@@ -23,7 +23,7 @@ def files(folder):
 
 def manual(prefix, page):
     """As a terminal shows it, on lines too long to be broken."""
-    text = output("mandoc", "-Tutf8", "-Owidth=900", f"man{page[-1]}/{page}", cwd=prefix / "share/man")
+    text = output("mandoc", "-Tutf8", "-Owidth=900", prefix / f"share/man/man{page[-1]}/{page}.gz")
     return re.sub(".\b", "", text).replace("\xa0", " ")
 
 
@@ -96,7 +96,7 @@ def test_the_rpm_holds_what_the_deb_does(work):
     rows = [line.split() for line in output("dpkg-deb", "-c", work / "root/first.deb").splitlines()]
 
     def plain(modes):
-        return {name.removesuffix(".gz"): mode for name, mode in modes.items()
+        return {name: mode for name, mode in modes.items()
                 if mode[0] != "d" and "/.build-id/" not in name}
     assert plain(in_rpm) == plain({row[5][1:]: row[0] for row in rows})
     assert [name for name, mode in in_rpm.items()
