@@ -60,7 +60,7 @@ static void give_up_on(struct errand *errand,
 {
     struct strvec kept = { 0 };
     auto_strvec struct strvec group = { 0 };
-    const char *last = NULL;
+    const char *last = "";
     for (size_t at = 0; at <= errand->nodes.count; at++) {
         const char *name = at < errand->nodes.count ? errand->nodes.items[at] : NULL;
         const struct slurm_node *node = node_named(errand, name);
