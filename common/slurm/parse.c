@@ -64,8 +64,11 @@ static int split_lines(const char *text, const char *what, struct strvec *lines,
     return lines->count > 0 ? 0 : error_set(err, ERR_OUTAGE, "Slurm's list of %s is blank", what);
 }
 
+/* A time-out of INFINITE reads as the longest that Slurm can hold. */
 static double seconds_in(const char *text)
 {
+    if (str_starts(text, "INFINITE"))
+        return UINT16_MAX;
     return text ? (double)strtol(text, NULL, 10) : 0;
 }
 

@@ -227,6 +227,7 @@ static const struct {
     { "PartitionName=a TotalNodes=5 ResumeTimeout=77 SuspendTimeout=3 SuspendTime=GLOBAL\n", 1, 77, 0 },
     { "PartitionName=a TotalNodes=5 ResumeTimeout=GLOBAL SuspendTime=INFINITE\n", 1, 0, -1 },
     { "\n", -1, 0, 0 },
+    { "PartitionName=a TotalNodes=5 ResumeTimeout=INFINITE SuspendTime=9\n", 1, 65535, 9 },
     { "No partitions in the system\n", 0, 0, 0 },
     { "PartitionName=a TotalNodes=5", -1, 0, 0 },
     { "PartitionName=a TotalNodes=5\nPartitionName=b\n", -1, 0, 0 },
