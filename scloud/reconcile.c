@@ -6,29 +6,20 @@
 #include "asking.h"
 #include "commands.h"
 #include "dry_run.h"
-#include "util/clock.h"
 #include "util/process.h"
 #include "worker/client.h"
 #include "worker/keeper.h"
 #include "worker/service.h"
 #include "worker/state_dir.h"
 
-static int await_lock(const struct config *config, struct error *err)
-{
-    int lock = worker_lock(config->state_dir, err);
-    if (lock == LOCK_TAKEN)
-        complain(EXIT_DONE,
-                 "another worker is running; this one takes over when that has nothing left to do");
-    for (; lock == LOCK_TAKEN; lock = worker_lock(config->state_dir, err))
-        clock_sleep(0.5);
-    return lock;
-}
-
 static int watch(struct config *config)
 {
     struct error err;
     umask(027);
-    auto_close int lock = state_dir_enter(config, true, &err) < 0 ? -1 : await_lock(config, &err);
+    auto_close int lock =
+        state_dir_enter(config, true, &err) < 0 ? -1 : worker_claim_lock(config->state_dir, &err);
+    if (lock == LOCK_TAKEN)
+        return complain(EXIT_FAILED, "another `scloud reconcile --watch` is running");
     if (lock < 0)
         return complain(EXIT_FAILED, "%s", err.text);
 

@@ -61,13 +61,14 @@ static void send_attempt(struct pass *pass, struct attempt *attempt, const struc
         bucket_spend(&watch->instances, offer->site->instances, pass->now, (double)attempt->nodes.count);
 }
 
-static void add_job_tags(struct strvec *tags, const struct slurm_job *job)
+static void add_job_tags(struct strvec *tags, const struct order *order)
 {
-    strvec_addf(tags, "scloud-job=%s", job->label);
-    if (job->user)
-        strvec_addf(tags, "scloud-user=%s", job->user);
-    if (job->account)
-        strvec_addf(tags, "scloud-account=%s", job->account);
+    if (order->job)
+        strvec_addf(tags, "scloud-job=%s", order->job->label);
+    if (order->owner && order->owner->user)
+        strvec_addf(tags, "scloud-user=%s", order->owner->user);
+    if (order->owner && order->owner->account)
+        strvec_addf(tags, "scloud-account=%s", order->owner->account);
 }
 
 static void report_attempt(struct pass *pass, enum level level, const char *kind,
@@ -98,8 +99,8 @@ void begin_attempt(struct pass *pass, const struct order *order)
     attempt->begun_at = pass->now;
     strvec_add_all(&attempt->nodes, &order->nodes);
     strvec_add_all(&attempt->tags, &offering->recipe->tags);
-    if (order->job && order->pool->pool->job_tags)
-        add_job_tags(&attempt->tags, order->job);
+    if (order->pool->pool->job_tags)
+        add_job_tags(&attempt->tags, order);
 
     strvec_foreach(name, &order->nodes) {
         struct slot *slot = strmap_get(&pass->slot_by_name, name);

@@ -340,11 +340,16 @@ static void send_batches(struct launcher *launcher)
     ptrvec_release(&launcher->batches);
 }
 
+static bool same_owner(const struct slurm_job *a, const struct slurm_job *b)
+{
+    return a && b ? str_eq(a->user, b->user) && str_eq(a->account, b->account) : a == b;
+}
+
 static void join_batch(struct launcher *launcher, const struct order *single)
 {
     bool tagged = single->pool->pool->job_tags;
     ptrvec_foreach(struct order, batch, &launcher->batches) {
-        if (batch->offer != single->offer || (tagged && batch->job != single->job))
+        if (batch->offer != single->offer || (tagged && !same_owner(batch->owner, single->owner)))
             continue;
         if (batch->job != single->job)
             batch->job = NULL;
@@ -352,14 +357,14 @@ static void join_batch(struct launcher *launcher, const struct order *single)
         return;
     }
     struct order *batch = xcalloc(1, sizeof(*batch));
-    *batch = (struct order){ single->pool, single->offer, single->job, .group = 1 };
+    *batch = (struct order){ single->pool, single->offer, single->job, single->owner, .group = 1 };
     strvec_add_all(&batch->nodes, &single->nodes);
     ptrvec_add(&launcher->batches, batch);
 }
 
 static void place_order(struct launcher *launcher, const struct party *party, const struct offer *offer)
 {
-    struct order order = { party->pool, offer, party->job, .group = party_size(party) };
+    struct order order = { party->pool, offer, party->job, party->job, .group = party_size(party) };
     ptrvec_foreach(struct slot, slot, &party->needy) {
         if (!start_parked(launcher->pass, party, slot, offer))
             strvec_add(&order.nodes, slot->name);

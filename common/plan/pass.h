@@ -178,7 +178,8 @@ bool pool_is_closed(const struct pass *pass, const struct pool_state *pool, stru
 struct order {
     struct pool_state *pool;
     const struct offer *offer;
-    const struct slurm_job *job; /* if it serves just one */
+    const struct slurm_job *job;   /* if it serves just one */
+    const struct slurm_job *owner; /* one of its jobs, if they all have the same user and account */
     struct strvec nodes;
     int group; /* how many must come together, these included; 1 if each stands alone */
     bool first_of_group;

@@ -59,7 +59,7 @@ static void hand_over(const struct config *config, int lock, const char *program
 {
     struct error err;
     worker_unlock(lock);
-    if (client_start_worker(program, config->path, &err) < 0)
+    if (!worker_lock_is_claimed(lock) && client_start_worker(program, config->path, &err) < 0)
         log_error(config->log_file, "worker", &err);
 }
 

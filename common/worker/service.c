@@ -194,7 +194,9 @@ static bool look_at_files(struct service *service)
     const char *program = service->options->program;
     if (worker_lock_was_replaced(service->config->state_dir, service->lock))
         plan_hand_over(service, 0);
-    if (hash_file_status(HASH_START, program) != service->program_seen && access(program, X_OK) == 0)
+    bool upgraded =
+        hash_file_status(HASH_START, program) != service->program_seen && access(program, X_OK) == 0;
+    if (upgraded || worker_lock_is_claimed(service->lock))
         plan_hand_over(service, HAND_OVER_PATIENCE);
     return reload_config(service);
 }

@@ -68,33 +68,60 @@ static char *lock_path(const char *state_dir)
     return xasprintf("%s/worker.lock", state_dir);
 }
 
+/* The lock file's first byte is the worker's, and its second the claim of a foreground worker. */
+enum {
+    WORKER_BYTE,
+    CLAIM_BYTE
+};
+
 /* Locks on the open file, unlike flock(), can be looked at without being taken. */
-static int set_lock(int fd, short type)
+static int set_lock(int fd, int command, short type, off_t byte)
 {
-    return fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = type, .l_whence = SEEK_SET });
+    return fcntl(fd, command, &(struct flock){ .l_type = type, .l_start = byte, .l_len = 1 });
 }
 
-int worker_lock(const char *state_dir, struct error *err)
+static int open_and_lock(const char *state_dir, off_t byte, struct error *err)
 {
     auto_free char *path = lock_path(state_dir);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         return fail_at(path, err);
-    if (set_lock(fd, F_WRLCK) == 0)
+    if (set_lock(fd, F_OFD_SETLK, F_WRLCK, byte) == 0)
         return fd;
     int status = errno == EAGAIN || errno == EACCES ? LOCK_TAKEN : fail_at(path, err);
     close(fd);
     return status;
 }
 
+int worker_lock(const char *state_dir, struct error *err)
+{
+    return open_and_lock(state_dir, WORKER_BYTE, err);
+}
+
+int worker_claim_lock(const char *state_dir, struct error *err)
+{
+    int fd = open_and_lock(state_dir, CLAIM_BYTE, err);
+    if (fd < 0 || set_lock(fd, F_OFD_SETLKW, F_WRLCK, WORKER_BYTE) == 0)
+        return fd;
+    fail_at(state_dir, err);
+    close(fd);
+    return -1;
+}
+
+bool worker_lock_is_claimed(int lock)
+{
+    struct flock claim = { .l_type = F_WRLCK, .l_start = CLAIM_BYTE, .l_len = 1 };
+    return fcntl(lock, F_OFD_GETLK, &claim) == 0 && claim.l_type != F_UNLCK;
+}
+
 void worker_unlock(int lock)
 {
-    set_lock(lock, F_UNLCK);
+    set_lock(lock, F_OFD_SETLK, F_UNLCK, WORKER_BYTE);
 }
 
 bool worker_relock(int lock)
 {
-    return set_lock(lock, F_WRLCK) == 0;
+    return set_lock(lock, F_OFD_SETLK, F_WRLCK, WORKER_BYTE) == 0;
 }
 
 bool worker_lock_was_replaced(const char *state_dir, int lock)

@@ -12,6 +12,10 @@ enum {
 
 /* Returns a descriptor that holds the worker's lock, also in children; LOCK_TAKEN; or -1 with 'err' set. */
 int worker_lock(const char *state_dir, struct error *err);
+/* The same for a foreground worker, which waits while a detached one makes way. LOCK_TAKEN means that there
+ * is another in the foreground. */
+int worker_claim_lock(const char *state_dir, struct error *err);
+bool worker_lock_is_claimed(int lock); /* by someone else */
 void worker_unlock(int lock);
 bool worker_relock(int lock);
 bool worker_lock_was_replaced(const char *state_dir, int lock);

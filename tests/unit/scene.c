@@ -114,6 +114,8 @@ static void run_pass(struct scene *scene, bool with_slurm, struct strvec *action
         if (call->kind != CALL_LIST)
             describe_call(call, actions);
         if (call->kind == CALL_CREATE) {
+            auto_free char *tags = strvec_join(&call->tags, " ");
+            strbuf_printf(&scene->said, "[%s]", tags);
             str_set(&scene->earlier_launch, scene->stage.last_launch);
             str_set(&scene->stage.last_launch, call->launch_id);
         }

@@ -96,7 +96,7 @@ void stage_job(struct stage *stage, const struct statement *statement)
         .label = xstrdup(words[1]),
         .reason = xstrdup(statement_value(statement, "reason")),
         .partitions = xstrdup("main"),
-        .user = xstrdup("ada"),
+        .user = xstrdup(str_or(statement_value(statement, "user"), "ada")),
         .admin_comment = xstrdup(statement->text),
         .batch = !number_of(statement, "srun"),
         .requeue = true,

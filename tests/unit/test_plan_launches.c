@@ -101,6 +101,10 @@ static const struct scene_row rows[] = {
     { "one-node jobs share a batch, and a larger job comes together", NULL,
       "node c[1-4] allocated+powering_up\n" "job 5 configuring c1\n" "job 6 configuring c2\n"
       "job 7 configuring c[3-4]\n" "=> create c[1-2] small; create c[3-4] small together\n" },
+    { "with job tags, only one owner's jobs share a batch", "job_tags = true;",
+      "node c[1-3] allocated+powering_up\n" "job 5 configuring c1\n" "job 6 configuring c2 user=bo\n"
+      "job 7 configuring c3\n" "=> create c[1,3] small; create c2 small\n"
+      "says [scloud-user=ada][scloud-job=6 scloud-user=bo]\n" },
     { "what a batch did not get is asked for again", NULL,
       "node c[1-3] idle+powering_up\n" "=> create c[1-3] small\n"
       "answer ok 1\n" "=> address c1 10.0.0.1; create c[2-3] small\n" },
