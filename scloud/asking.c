@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "ledger/history.h"
+#include "plan/plan.h"
 #include "slurm/hostlist.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -113,4 +114,21 @@ int expand_pool_nodes(const struct config *config, const char *hostlist, struct 
         complain(EXIT_DONE, "skipping %s: in no pool", skipped);
     }
     return EXIT_DONE;
+}
+
+int update_nodes(struct slurm *slurm, int version, const struct strmap *node_by_name,
+                 const struct slurm_update *update, struct error *err)
+{
+    auto_slurm_update struct slurm_update addresses = { .verb = SLURM_ADDRESS };
+    bool abrupt = update->verb == SLURM_DOWN || update->verb == SLURM_POWER_DOWN_FORCE;
+    strvec_foreach(name, &update->targets) {
+        const struct slurm_node *node = strmap_get(node_by_name, name);
+        if (abrupt && node && !node->address && (node->state & (NODE_POWERING_UP | NODE_POWERED_DOWN))) {
+            strvec_add(&addresses.targets, name);
+            strvec_add(&addresses.values, PLACEHOLDER_ADDRESS);
+        }
+    }
+    if (slurm_apply(slurm, version, &addresses, NULL, err) < 0)
+        return -1;
+    return slurm_apply(slurm, version, update, NULL, err);
 }

@@ -1,6 +1,7 @@
 /* asking.h - for subcommands that ask the worker for something and wait */
 #pragma once
 #include "ledger/ledger.h"
+#include "slurm/slurm.h"
 
 /* Prints the worker's events as they happen. */
 struct progress {
@@ -21,3 +22,8 @@ int ask_worker(const struct config *config, struct request request, struct progr
 /* Expand a hostlist to the names that are in a pool, each once, saying which are skipped. Returns the exit
  * status, which is EXIT_DONE even if none is left. */
 int expand_pool_nodes(const struct config *config, const char *hostlist, struct strvec *names);
+
+/* slurm_apply(), for nodes. One that is failed or forced down before it has an address first gets the
+ * placeholder: slurmctld would otherwise freeze while it looks the name up. */
+int update_nodes(struct slurm *slurm, int version, const struct strmap *node_by_name,
+                 const struct slurm_update *update, struct error *err);

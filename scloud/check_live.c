@@ -1,6 +1,7 @@
 /* --live: one node's whole life, asked for through Slurm, so that it takes the path that a job's would. */
 #include <signal.h>
 
+#include "asking.h"
 #include "check.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -57,8 +58,10 @@ static int tell_slurm(const struct trial *trial, enum slurm_verb verb)
     const struct setup *setup = &trial->check->setup;
     auto_slurm_update struct slurm_update update = { .verb = verb };
     struct error err = { 0 };
+    auto_strmap struct strmap seen = { 0 };
     strvec_add(&update.targets, trial->name);
-    if (slurm_apply(setup->slurm, setup->view.settings.version, &update, NULL, &err) == 0)
+    strmap_put(&seen, trial->name, trial->node);
+    if (update_nodes(setup->slurm, setup->view.settings.version, &seen, &update, &err) == 0)
         return 0;
     note(trial->check, FAILURE, "live", "Run scloud check --live as root or as SlurmUser, with slurmctld up.",
          "cannot power %s: %s", verb == SLURM_POWER_UP ? "up" : "down", err.text);

@@ -103,8 +103,8 @@ static void tell_slurm(struct errand *errand, enum slurm_verb verb, unsigned wit
         if ((!with || (state & with)) && !(state & without))
             strvec_add(&update.targets, name);
     }
-    if (update.targets.count &&
-        slurm_apply(errand->slurm, errand->view.settings.version, &update, NULL, &err) < 0)
+    if (update_nodes(errand->slurm, errand->view.settings.version, &errand->view.node_by_name, &update,
+                     &err) < 0)
         errand->status = complain(EXIT_FAILED, "%s", err.text);
 }
 

@@ -22,7 +22,7 @@ static bool is_administrators(const struct slot *slot)
             !(slot->state & NODE_INVALID_REG));
 }
 
-static void give_placeholder(struct pass *pass, struct slot *slot)
+void give_placeholder(struct pass *pass, struct slot *slot)
 {
     if (slot->phase == PHASE_UP || slot->node->address || slot->has_placeholder ||
         (slot->primary && slot->primary->address && !slot->failed))

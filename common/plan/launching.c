@@ -82,6 +82,7 @@ static void guard_restart(struct pass *pass)
             report(pass, LEVEL_WARNING, "guarded", about_slot(slot), "%s", reason.text);
         slot->memo->guarded = slot->failed = true;
         slot->needy = false;
+        give_placeholder(pass, slot);
         update_slurm(pass, SLURM_POWER_DOWN_FORCE, slot->name, reason.text);
     }
 }

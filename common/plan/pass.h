@@ -156,6 +156,8 @@ void fail_boot(struct pass *pass, struct slot *slot, struct machine *machine, co
 void boot_succeeded(struct pass *pass, struct slot *slot, struct machine *machine);
 
 /* holds.c */
+/* Before Slurm is made to contact a node that has no address: looking up its name can freeze slurmctld. */
+void give_placeholder(struct pass *pass, struct slot *slot);
 void fail_node(struct pass *pass, struct slot *slot, const struct error *cause, double retry_at);
 void adopt_holds(struct pass *pass);
 void plan_holds(struct pass *pass);

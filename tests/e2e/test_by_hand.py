@@ -74,6 +74,17 @@ def test_suspend_needs_force_for_a_node_with_jobs(cluster):
     wait_until(lambda: cluster.job(busy.job).restarts == 1)
 
 
+def test_giving_up_on_nodes_with_no_address_has_slurm_look_up_no_name(cluster):
+    cloud = cluster.start("ec2")
+    cloud.hold("create", carried_out=False)
+    cluster.sbatch("-N4")
+    wait_until(lambda: cloud.held("create"))
+    cluster.by_hand("resumefail", "--no-wait", "c[1-4]")
+    assert {node.address for node in cluster.nodes().values()} == {"127.255.255.255"}
+    cluster.wait_nodes("c[1-4]", "powered_down")
+    assert cluster.controller_log("getaddrinfo") == []
+
+
 def test_wrong_usage_is_exit_2_and_an_unreadable_cloud_is_exit_1(cluster):
     cloud = cluster.start("ec2")
     broken = cluster.folder / "broken.conf"

@@ -211,13 +211,13 @@ static const struct scene_row rows[] = {
       C1_UP
       "node c1 idle+powering_down 10.0.0.1 | scloud:health Gpu: fell off the bus\n" "=> destroy i1\n" },
     { "many jobless power-ups just after a restart are refused", NULL,
-      "slurm restarts\n" "node c[1-11] idle+powering_up\n" "=> force c[1-11]\n"
+      "slurm restarts\n" "node c[1-11] idle+powering_up\n" "=> placeholder c[1-11]; force c[1-11]\n"
       "says scloud:restart NoJob\n" },
     { "ten are not", NULL,
       "slurm restarts\n" "node c[1-10] idle+powering_up\n" "=> create c[1-8] small; create c[9-10] small\n" },
     { "nor is a node with a job among them", NULL,
       "slurm restarts\n" "node c[1-11] idle+powering_up\n" "node c12 allocated+powering_up\n"
-      "job 5 configuring c12\n" "=> force c[1-11]; create c12 small\n" },
+      "job 5 configuring c12\n" "=> placeholder c[1-11]; force c[1-11]; create c12 small\n" },
     { "nor any, once the guard is over", NULL,
       "slurm restarts\n" "wait 31\n" "node c[1-11] idle+powering_up\n"
       "=> create c[1-8] small; create c[9-11] small\n" },
