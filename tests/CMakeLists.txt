@@ -27,11 +27,14 @@ if(SCLOUD_FUZZ)
     add_subdirectory(fuzz)
 endif()
 
-# It is loaded into Slurm's own programs, which have no sanitizer.
+# These are loaded into Slurm's own programs, which have no sanitizer.
 add_library(small-memory MODULE testbed/small_memory.c)
-target_compile_options(small-memory PRIVATE -fno-sanitize=all)
-target_link_options(small-memory PRIVATE -fno-sanitize=all)
-target_link_libraries(small-memory PRIVATE ${CMAKE_DL_LIBS})
+add_library(own-address MODULE testbed/own_address.c)
+foreach(library small-memory own-address)
+    target_compile_options(${library} PRIVATE -fno-sanitize=all)
+    target_link_options(${library} PRIVATE -fno-sanitize=all)
+    target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})
+endforeach()
 
 set(SCLOUD_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that has pytest")
 configure_file(find_python_tests.cmake.in find_python_tests.cmake @ONLY)

@@ -28,11 +28,15 @@ def test_a_job_larger_than_the_cap_is_stopped_once_and_others_run(cluster, polic
 def test_a_pending_job_that_no_node_fits_is_held_and_doubtful_ones_are_left(cluster):
     cluster.add_pool("main", "c[1-4]", "command")
     cluster.add_nodes("big[1-2]", "CPUs=8")
-    cloud = cluster.start(partitions={"cloud": "Nodes=c[1-4] Default=YES", "own": "Nodes=big[1-2]"})
+    # Later versions refuse such jobs when they are submitted, so the partitions shrink afterwards.
+    cloud = cluster.start(partitions={"cloud": "Nodes=ALL Default=YES State=DOWN",
+                                      "own": "Nodes=ALL State=DOWN"})
     cluster.set_state("big[1-2]", "drain", "for repairs")
     hopeless = [cluster.sbatch("-N5"), cluster.sbatch("-n9")]
     others = [cluster.sbatch("--begin=now+1hour", "-N4"), cluster.sbatch("-p", "own", "-N3"),
               cluster.sbatch("-p", "cloud,own", "-n9")]
+    cluster.scontrol("update", "partitionname=own", "nodes=big[1-2]", "state=up")
+    cluster.scontrol("update", "partitionname=cloud", "nodes=c[1-4]", "state=up")
     cluster.passes()
     for job in hopeless:
         assert "scloud:" in cluster.wait_held(job).admin_comment

@@ -1,4 +1,6 @@
 """An instance that is lost is noticed and explained. One that only looks lost is left alone."""
+import time
+
 import pytest
 
 from support.slurm import expand
@@ -63,6 +65,12 @@ def test_a_reboot_of_a_busy_node_costs_no_instance(cluster):
 
 
 def test_a_passing_silence_of_the_node_or_its_cloud_costs_no_instance(cluster):
+    def marked_silent():
+        """An answer that slurmctld has yet to read takes the mark off again."""
+        cluster.set_state("c1", "noresp")
+        time.sleep(2)
+        return cluster.node("c1").matches("not_responding")
+
     cloud = cluster.start("ec2", slurm={"SlurmdTimeout": 600})
     busy = cluster.busy_node("c1")
 
@@ -71,7 +79,7 @@ def test_a_passing_silence_of_the_node_or_its_cloud_costs_no_instance(cluster):
     cloud.restore()
     cluster.passes(1)
     with cluster.guests.frozen(busy.instance):
-        cluster.set_state("c1", "noresp")
+        wait_until(marked_silent)
         cluster.passes(3)
         for how in ("error", "garbled", "cut"):
             cloud.break_lists(how)

@@ -23,7 +23,7 @@ class Backup:
         self.settings = {
             "SlurmctldHost": f"head(127.0.0.1)\nSlurmctldHost=spare({ADDRESS})",
             "SlurmctldPidFile": run / "slurmctld.pid", "SlurmctldTimeout": 10,
-            "CommunicationParameters": "NoCtldInAddrAny" + (",NoInAddrAny" if cluster.guests.bound else "")}
+            "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny"}
 
     def start(self):
         self._daemon = self._cluster.spawn("unshare", "--uts", "--mount", "sh", "-c", BOOT_SCRIPT, "sh",

@@ -9,15 +9,15 @@ from support import BUILD
 from support.slurm import PREFIX
 
 # Each guest has its own processes, host name and spool, so halting it is like cutting the power. The loop
-# starts slurmd again if it ends, as after "scontrol reboot". Arguments: node, host name, spool, library,
-# address.
+# starts slurmd again if it ends, as after "scontrol reboot". Arguments: node, address, spool, libraries.
+# The address is its host name, which NoInAddrAny binds slurmd to, so that any other fails to reach it.
 #
 # Like a real boot, it is not instant. Slurm works boot times out in whole seconds, and may take one from the
 # first second for older than its request. And scloud gets ten more to give Slurm the address.
 BOOT_SCRIPT = """
 hostname "$2" && mount -n -t tmpfs none "$3" && mkdir "$3/$1" || exit
 sleep 1
-for _ in $(seq 20); do timeout 1 scontrol show node "$1" | grep -qF "NodeAddr=$5 " && break; sleep 0.5; done
+for _ in $(seq 20); do timeout 1 scontrol show node "$1" | grep -qF "NodeAddr=$2 " && break; sleep 0.5; done
 while :; do LD_PRELOAD=$4 "$0" -D -b -N "$1"; sleep 1; done
 """
 
@@ -28,9 +28,6 @@ class Guests:
     def __init__(self, slurm):
         self.silent, self.small = set(), set()
         self.boots = []  # every Instance that has started running, in order
-        # Before 23.11 a slurmd can be bound to its instance's address, so that any other fails to reach it.
-        # Later versions replace NodeAddr with the address that the registration came from.
-        self.bound = slurm.version < (23, 11)
         self._slurm, self._running, self._lock, self._closed = slurm, {}, threading.Lock(), False
 
     def boot(self, instance):
@@ -38,13 +35,14 @@ class Guests:
             self.boots.append(instance)
             if self._closed or instance.node in self.silent or instance.id in self._running:
                 return
-            library = BUILD / "tests" / "libsmall-memory.so" if instance.node in self.small else ""
+            wanted = {"small-memory": instance.node in self.small,
+                      "own-address": self._slurm.version >= (23, 11)}
+            libraries = ":".join(f"{BUILD}/tests/lib{name}.so" for name in wanted if wanted[name])
             with open(self._slurm.folder / "log" / "guests.out", "a") as log:
                 self._running[instance.id] = subprocess.Popen(
                     ["unshare", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child",
                      "sh", "-c", BOOT_SCRIPT, PREFIX / "sbin" / "slurmd", instance.node,
-                     instance.address if self.bound else "head", self._slurm.folder / "spool", library,
-                     instance.address],
+                     instance.address, self._slurm.folder / "spool", libraries],
                     env=self._slurm.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                     start_new_session=True)
 
