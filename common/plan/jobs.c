@@ -40,6 +40,8 @@ static void tell_job(struct pass *pass, const struct slot *slot, const char *id,
     memo->failed_at = pass->now;
     memo->comment_due = memo->delayed = true;
     memo->hurried = false;
+    memo->placed_on = 0;
+    memo->offered_since = 0;
 }
 
 void tell_jobs(struct pass *pass, const struct slot *slot, const char *reason, bool failed_boot)

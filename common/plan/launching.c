@@ -14,6 +14,8 @@ enum {
 /* How long a launch waits for the first listing when the ledger may lack instances, for a failed instance to
  * be deleted, and for a parked one to finish stopping. */
 static const double LISTING_PATIENCE = 3, DELETE_PATIENCE = 30, STOP_PATIENCE = 60;
+/* Long enough to see whether a job will run on fewer nodes. */
+static const double SHORTEST_RATION = 20;
 
 struct party {
     struct pool_state *pool;
@@ -203,9 +205,12 @@ static void refuse_party(struct pass *pass, const struct party *party)
                    cause.text, room, needed, plural((size_t)needed));
     if (needed > pool->memo->ration_need)
         pool->memo->ration_need = needed;
-    pool->memo->ration_until = pass->now + pass->policy->quiet_period;
+    double retry_nodes_at = pass->now + pass->policy->quiet_period;
+    pool->memo->ration_until = fmax(retry_nodes_at, pass->now + SHORTEST_RATION);
     /* If it is only the cheaper offerings that are quiet, the pool is not withheld, so the nodes must be. */
-    fail_party(pass, party, &cause, price > cheapest_price(pool) ? pool->memo->ration_until : 0);
+    fail_party(pass, party, &cause, price > cheapest_price(pool) ? retry_nodes_at : 0);
+    if (party->job)
+        remember_job(pass, party->job)->placed_on = (int)party->job->nodes.count;
 }
 
 /* The next pass finds these nodes needy, and the party whole. */

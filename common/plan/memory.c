@@ -130,9 +130,10 @@ static const struct field pool_fields[] = {
 
 #define RECORD job_memo
 static const struct field job_fields[] = {
-    STORED(NUMBER, submitted), STORED(TEXT, cause),     STORED(TEXT, comment),     STORED(INT, attempts),
-    STORED(INT, restarts),     STORED(TIME, failed_at), STORED(BOOL, comment_due), STORED(BOOL, delayed),
-    STORED(BOOL, hurried),     STORED(BOOL, judged),
+    STORED(NUMBER, submitted), STORED(TEXT, cause),    STORED(TEXT, comment),
+    STORED(INT, attempts),     STORED(INT, restarts),  STORED(TIME, failed_at),
+    STORED(BOOL, comment_due), STORED(BOOL, delayed),  STORED(BOOL, hurried),
+    STORED(BOOL, judged),      STORED(INT, placed_on), PASSING(TIME, offered_since),
 };
 #undef RECORD
 

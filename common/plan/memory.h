@@ -129,7 +129,9 @@ struct job_memo {
     char *comment; /* our part of its AdminComment */
     int attempts;  /* failed boots */
     int restarts;  /* Slurm's count before the failure; negative if unknown */
+    int placed_on; /* how many nodes it had when a cap or budget refused it; 0 if none has */
     double failed_at;
+    double offered_since; /* not stored: all that its partition could ever give has been free */
     bool comment_due, delayed, hurried, judged;
 };
 

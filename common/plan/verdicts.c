@@ -9,6 +9,7 @@ struct reach {
     bool judged; /* it has nodes of ours, and Slurm shows all of its nodes */
     bool capped;
     long nodes, cpus;
+    long free_nodes; /* in service, with no job */
     int node_cpus, node_gpus;
     long node_memory_mib;
 };
@@ -26,6 +27,9 @@ static bool list_has(const char *list, const char *name)
 static void add_node(struct reach *reach, const struct slurm_node *node)
 {
     int gpus = node->gpus < 0 ? INT_MAX : node->gpus;
+    unsigned unusable = NODE_DRAIN | NODE_RESERVED | NODE_COMPLETING | NODE_POWER_DOWN | NODE_POWERING_DOWN;
+    bool responds = !(node->state & NODE_NOT_RESPONDING) || (node->state & NODE_POWERED_DOWN);
+    reach->free_nodes += (node->state & NODE_IDLE) && !(node->state & unusable) && responds;
     reach->nodes++;
     reach->cpus += node->cpus;
     reach->node_cpus = node->cpus > reach->node_cpus ? node->cpus : reach->node_cpus;
@@ -117,6 +121,37 @@ static bool never_fits(const struct slurm_job *job, const struct strmap *reaches
     return names.count > 0 && !job->heterogeneous;
 }
 
+static bool waits_for_nodes(const struct slurm_job *job)
+{
+    return str_eq(job->reason, "Resources") || str_starts(job->reason, "ReqNodeNotAvail") ||
+           str_starts(job->reason, "Nodes");
+}
+
+/* Once a job has been placed, Slurm no longer shows how few nodes it would accept. But its pool is rationed
+ * after the refusal, so a job that could do with what the limits allow would be running on that by now. */
+static bool declines_what_fits(struct pass *pass, const struct slurm_job *job, struct job_memo *memo,
+                               const struct strmap *reaches, struct error *cause)
+{
+    enum {
+        SCHEDULER_PATIENCE = 5
+    };
+    const struct reach *reach = strmap_get(reaches, job->partitions);
+    if (!memo || !reach || !reach->judged || reach->nodes == 0 || memo->placed_on <= reach->nodes)
+        return false;
+    bool offered = reach->free_nodes >= reach->nodes && waits_for_nodes(job);
+    memo->offered_since = !offered ? 0 : memo->offered_since ? memo->offered_since : pass->now;
+    if (offered || pass->now < memo->failed_at + 2 * SCHEDULER_PATIENCE) {
+        pass->plan->wants_queue = pass->plan->busy = true;
+        wake_at(pass, pass->now + 1);
+    }
+    error_set_code(
+        cause, ERR_LIMIT, CODE_NEVER_FITS,
+        "the job needs %d nodes, and at most %ld fit in partition %s under scloud's caps and budgets",
+        memo->placed_on, reach->nodes, job->partitions);
+    return (offered && pass->now >= memo->offered_since + SCHEDULER_PATIENCE) ||
+           reason_has_code(memo->cause, CODE_NEVER_FITS);
+}
+
 static bool comment_has(const struct slurm_job *job, const char *text)
 {
     return job->admin_comment && strstr(job->admin_comment, text);
@@ -154,7 +189,7 @@ static void pass_verdict(struct pass *pass, const struct slurm_job *job, const s
 
 static void judge_job(struct pass *pass, const struct slurm_job *job, const struct strmap *reaches)
 {
-    const struct job_memo *memo = table_get(&pass->memory->jobs, job->id) ? remember_job(pass, job) : NULL;
+    struct job_memo *memo = table_get(&pass->memory->jobs, job->id) ? remember_job(pass, job) : NULL;
     struct error cause = { 0 };
     if (memo && memo->attempts >= pass->policy->max_job_attempts) {
         if (!reason_has_code(memo->cause, CODE_TOO_MANY_ATTEMPTS)) {
@@ -167,7 +202,7 @@ static void judge_job(struct pass *pass, const struct slurm_job *job, const stru
         }
         pass_verdict(pass, job, &cause);
     } else if (!(memo && memo->judged) && (!str_starts(job->reason, "JobHeld") || memo) &&
-               never_fits(job, reaches, &cause)) {
+               (never_fits(job, reaches, &cause) || declines_what_fits(pass, job, memo, reaches, &cause))) {
         if (!str_starts(job->reason, "JobHeld") || comment_has(job, CODE_NEVER_FITS))
             pass_verdict(pass, job, &cause);
     }

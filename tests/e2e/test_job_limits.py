@@ -10,7 +10,9 @@ def log_of(cluster, job):
 
 @pytest.mark.parametrize("policy", ["hold", "cancel"])
 def test_a_job_larger_than_the_cap_is_stopped_once_and_others_run(cluster, policy):
-    cloud = cluster.start(nodes="c[1-8]", pool={"max_instances": 2}, policy={"unsatisfiable": policy})
+    # Its CPUs would fit, so only the count of nodes condemns it.
+    cluster.add_pool("main", "c[1-8]", "command", "CPUs=4", max_instances=2)
+    cloud = cluster.start(policy={"unsatisfiable": policy}, slurm={"SlurmdParameters": "config_overrides"})
     job = cluster.sbatch("-N5")
     stopped = cluster.wait_held(job) if policy == "hold" else cluster.wait_job(job, "CANCELLED")
     assert stopped.admin_comment.count("scloud:limit") == 1
@@ -23,6 +25,14 @@ def test_a_job_larger_than_the_cap_is_stopped_once_and_others_run(cluster, polic
     cluster.passes()
     assert cluster.job(job) == stopped
     assert records and log_of(cluster, job) == records
+
+
+def test_a_job_that_can_do_with_fewer_nodes_runs_under_the_cap(cluster):
+    cluster.add_pool("main", "c[1-5]", "command", "CPUs=4", max_instances=2)
+    cloud = cluster.start(policy={"unsatisfiable": "cancel"}, slurm={"SlurmdParameters": "config_overrides"})
+    job = cluster.sbatch("-N2-5", "-n5")
+    assert cluster.wait_job(job, "COMPLETED").restarts == 1
+    assert len(cloud.machines) == 2
 
 
 def test_a_pending_job_that_no_node_fits_is_held_and_doubtful_ones_are_left(cluster):
