@@ -1,4 +1,6 @@
 """The hooks, as an administrator runs them."""
+from support import BUILD
+from support.cluster import alive
 from support.waiting import wait_until
 
 
@@ -103,3 +105,17 @@ def test_wrong_usage_is_exit_2_and_an_unreadable_cloud_is_exit_1(cluster):
 
     cloud.break_lists("garbled")
     assert cluster.scloud("reconcile", status=1).stderr
+
+
+def test_a_detached_worker_makes_way_for_watch(cluster):
+    cluster.start()
+    cluster.power_up("c1")
+    before, detached = cluster.instances(), wait_until(cluster.worker_pids, "a worker")
+    watcher = cluster.spawn(BUILD / "bin" / "scloud", "reconcile", "--watch")
+    wait_until(lambda: cluster.worker_pids() == (watcher.process.pid,) * 2, "the watcher to be the worker")
+    wait_until(lambda: not any(map(alive, detached)), "the detached worker to end")
+    assert "another" in cluster.scloud("reconcile", "--watch", status=1).stderr
+    cluster.passes(1)
+    assert cluster.instances() == before
+    watcher.process.terminate()
+    watcher.finish()

@@ -3,18 +3,25 @@ import re
 
 import pytest
 
+from support.waiting import wait_until
+
 
 def log_of(cluster, job):
     return [each for each in cluster.log() if str(each.get("job")) == job]
 
 
-@pytest.mark.parametrize("policy", ["hold", "cancel"])
-def test_a_job_larger_than_the_cap_is_stopped_once_and_others_run(cluster, policy):
+@pytest.mark.parametrize("policy, placed", [("hold", False), ("hold", True), ("cancel", True)])
+def test_a_job_larger_than_the_cap_is_stopped_once_and_others_run(cluster, policy, placed):
     # Its CPUs would fit, so only the count of nodes condemns it.
     cluster.add_pool("main", "c[1-8]", "command", "CPUs=4", max_instances=2)
     cloud = cluster.start(policy={"unsatisfiable": policy}, slurm={"SlurmdParameters": "config_overrides"})
-    job = cluster.sbatch("-N5")
+    cluster.passes(1)
+    wait_until(lambda: not cluster.worker_pids(), "the worker to leave")
+    job = cluster.sbatch("-N5", "--begin=now" if placed else "--begin=now+1hour")
+    if not placed:
+        cluster.passes(1)
     stopped = cluster.wait_held(job) if policy == "hold" else cluster.wait_job(job, "CANCELLED")
+    assert stopped.restarts == placed
     assert stopped.admin_comment.count("scloud:limit") == 1
     assert re.search(r"\b5\b.*\b2\b", stopped.admin_comment), "it should say what would fit"
     assert cloud.calls("create") == []

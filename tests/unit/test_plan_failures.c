@@ -73,9 +73,9 @@ static const struct scene_row rows[] = {
       "=> comment 5; placeholder c[1-3]; down c[1-3] limit MaxInstances; force c[1-3]\n"
       "node c[1-3] down+powered_down | scloud:limit MaxInstances: x\n" "job 5 pending - restarts=1\n"
       "=> comment 5; down c3 limit MaxInstances; resume c[1-2]; hurry 5\n"
-      "node c1 idle+powered_down\n" "node c2 allocated 10.0.0.2\n"
+      "node c[1-2] idle+powered_down\n"
+      "job 5 pending - restarts=1 reason=Priority\n" "wait 5\n" "=> comment 5\n"
       "job 5 pending - restarts=1 reason=Resources\n" "wait 5\n" "=> comment 5\n"
-      "node c2 idle 10.0.0.2\n" "wait 5\n" "=> comment 5\n"
       "wait 4\n" "=> hold 5\n"
       "says the job needs 3 nodes, and at most 2 fit\n" },
     { "or cancelled", "max_hourly_cost = 2.5;",
