@@ -185,8 +185,12 @@ static void fail_at_deadline(struct pass *pass, struct slot *slot)
 
 void judge_booting_node(struct pass *pass, struct slot *slot)
 {
-    if (slot->state & NODE_DOWN)
+    /* It is wanted again the moment that an administrator resumes it, and no hook runs for that. */
+    if (slot->state & NODE_DOWN) {
+        pass->plan->busy |= slot->pool != NULL;
+        wake_at(pass, pass->now + BOOT_POLL);
         return;
+    }
     sort_out_machines(pass, slot);
     if (slot->failed || (!slot->pool && !slot->primary))
         return;

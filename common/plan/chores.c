@@ -17,8 +17,11 @@ static bool may_carry_a_job(const struct pass *pass, const struct machine *machi
     const struct machine *primary = slot->primary;
     if (!primary)
         return true;
-    return !machine_is_dead(machine) && !machine->stale &&
-           (!str_eq(primary->address, slot->node->address) || str_eq(machine->address, primary->address));
+    if (machine_is_dead(machine))
+        return false;
+    if (str_eq(primary->address, slot->node->address))
+        return !machine->stale && str_eq(machine->address, primary->address);
+    return !machine->stale || str_eq(machine->address, slot->node->address);
 }
 
 /* CALL_LIST stands for none: there is nothing to do but look again. */

@@ -16,10 +16,9 @@ void kept_cause(struct error *cause)
 static bool is_administrators(const struct slot *slot)
 {
     bool drained_by_other =
-        (slot->state & NODE_DRAIN) && !(slot->state & NODE_INVALID_REG) && slot->author != REASON_SCLOUD;
+        (slot->state & NODE_DRAIN) && slot->author != REASON_SCLOUD && slot->author != REASON_SLURM_INVALID;
     return slot->memo->admin_down || drained_by_other ||
-           ((slot->state & NODE_DOWN) && slot->author == REASON_ADMINISTRATOR &&
-            !(slot->state & NODE_INVALID_REG));
+           ((slot->state & NODE_DOWN) && slot->author == REASON_ADMINISTRATOR);
 }
 
 void give_placeholder(struct pass *pass, struct slot *slot)
@@ -104,7 +103,12 @@ void adopt_holds(struct pass *pass)
 
 static bool is_liftable(const struct slot *slot)
 {
-    if (!(slot->state & NODE_DOWN) || is_administrators(slot))
+    if (!(slot->state & (NODE_DOWN | NODE_DRAIN)) || is_administrators(slot))
+        return false;
+    /* That Reason is about an instance, and outlives it if Slurm powered the node down first. */
+    if (slot->author == REASON_SLURM_INVALID)
+        return slot->pool != NULL;
+    if (!(slot->state & NODE_DOWN))
         return false;
     if (slot->author == REASON_SCLOUD)
         return slot->pool || slot->memo->cause;

@@ -1,5 +1,7 @@
 #include "plan/memory.h"
 
+#include <math.h>
+
 /* A stored field's name is a column in the ledger. To rename one is to change the format. */
 #define STORED(type, member)                                                                                 \
     {                                                                                                        \
@@ -31,8 +33,8 @@ static const struct field watch_fields[] = {
     PASSING(TIME, list_begun),
     PASSING(TIME, list_answered),
     PASSING(TIME, answered_begun),
-    PASSING(TIME, throttled_until),
-    PASSING(TIME, batch_limit_until),
+    PASSING(DUE, throttled_until),
+    PASSING(DUE, batch_limit_until),
 };
 #undef RECORD
 
@@ -75,7 +77,7 @@ static const struct field machine_fields[] = {
     STORED(TIME, accepted_at),
     STORED(TIME, billed_from),
     STORED(TIME, gone_at),
-    PASSING(TIME, next_call_at),
+    PASSING(DUE, next_call_at),
 };
 #undef RECORD
 
@@ -91,14 +93,14 @@ static const struct field attempt_fields[] = {
     STORED(INT, room_needed), STORED_AS(INT, group, "group_size"),
     STORED(INT, tries),       STORED(NUMBER, price),
     STORED(TIME, begun_at),   STORED(TIME, answered_at),
-    STORED(TIME, next_at),
+    STORED(DUE, next_at),
 };
 #undef RECORD
 
 #define RECORD quiet
 static const struct field quiet_fields[] = {
     STORED(TEXT, watch),    STORED(TEXT, cause), STORED(INT, refused_count), STORED(BOOL, stops_listing),
-    STORED(NUMBER, period), STORED(TIME, since), STORED(TIME, until),
+    STORED(NUMBER, period), STORED(TIME, since), STORED(DUE, until),
 };
 #undef RECORD
 
@@ -111,7 +113,7 @@ static const struct field node_fields[] = {
     STORED(TEXT, address),
     STORED(TEXT, cause),
     STORED(TIME, failed_at),
-    STORED(TIME, hold_until),
+    STORED(DUE, hold_until),
     STORED(BOOL, held),
     STORED(BOOL, admin_down),
     STORED(BOOL, kept),
@@ -122,9 +124,9 @@ static const struct field node_fields[] = {
 
 #define RECORD pool_memo
 static const struct field pool_fields[] = {
-    STORED(BOOL, paused),       STORED(INT, boot_failures),    STORED(TEXT, boot_cause),
-    STORED(TIME, broken_until), STORED(NUMBER, broken_period), STORED(NUMBER, boot_seconds),
-    STORED(INT, ration_need),   STORED(TIME, ration_until),    STORED(TEXT, withheld),
+    STORED(BOOL, paused),      STORED(INT, boot_failures),    STORED(TEXT, boot_cause),
+    STORED(DUE, broken_until), STORED(NUMBER, broken_period), STORED(NUMBER, boot_seconds),
+    STORED(INT, ration_need),  STORED(DUE, ration_until),     STORED(TEXT, withheld),
 };
 #undef RECORD
 
@@ -186,6 +188,14 @@ uint64_t memory_random(struct memory *memory)
 
 void memory_recover(struct memory *memory, double now)
 {
+    /* If the clock was set back while no worker ran, all that is done from now on would seem to come first.
+     */
+    double latest = 0;
+    for (size_t at = 0; at < MEMORY_TABLES; at++)
+        latest = fmax(latest, table_latest_time(&memory->tables[at]));
+    if (latest > now)
+        memory_shift_times(memory, now - latest - 1);
+
     table_foreach(struct attempt, attempt, &memory->attempts) {
         if (attempt->calling) {
             attempt->calling = false;

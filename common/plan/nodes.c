@@ -119,6 +119,17 @@ static void choose_primary(struct pass *pass, struct slot *slot)
         boot_succeeded(pass, slot, slot->primary);
 }
 
+/* A new guest's registration brings the node up even while its address is still an old instance's. */
+static bool job_is_on_another(const struct slot *slot, const struct machine *machine)
+{
+    ptrvec_foreach(const struct machine, other, &slot->machines) {
+        if (slot->has_running_job && other != machine && !machine_is_dead(other) && other->missing < 2 &&
+            other->address && str_eq(other->address, slot->node->address))
+            return true;
+    }
+    return false;
+}
+
 /* A guest may register before its cloud has told us its address. */
 static void complete_address(struct pass *pass, const struct slot *slot, struct machine *machine)
 {
@@ -128,6 +139,7 @@ static void complete_address(struct pass *pass, const struct slot *slot, struct 
         if (!str_eq(slot->memo->address, current))
             str_set(&slot->memo->address, current);
     } else if (machine->address && !machine->addressed && !machine->adopted &&
+               !job_is_on_another(slot, machine) &&
                (!current || str_eq(current, PLACEHOLDER_ADDRESS) || str_eq(current, slot->memo->address))) {
         update_slurm_value(pass, SLURM_ADDRESS, slot->name, machine->address, NULL);
     }

@@ -61,6 +61,8 @@ bool reason_has_code(const char *text, const char *code)
 
 enum reason_author reason_author(const char *text)
 {
+    static const char *const shortfalls[] = { "Low RealMemory", "Low CPUs", "Low socket*core",
+                                              "Low TmpDisk" };
     struct error cause;
     if (str_empty(text))
         return REASON_NONE;
@@ -70,6 +72,12 @@ enum reason_author reason_author(const char *text)
         return REASON_SLURM_TIMEOUT;
     if (str_eq(text, "Not responding") || str_eq(text, "Node unexpectedly rebooted"))
         return REASON_SLURM;
+    for (size_t at = 0; at < ARRAY_SIZE(shortfalls); at++) {
+        if (str_starts(text, shortfalls[at]))
+            return REASON_SLURM_INVALID;
+    }
+    if (str_starts(text, "gres/") && strstr(text, " count "))
+        return REASON_SLURM_INVALID;
     return REASON_ADMINISTRATOR;
 }
 

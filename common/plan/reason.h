@@ -29,6 +29,7 @@ enum reason_author {
     REASON_SCLOUD,        /* any class but health, which speaks for the administrator */
     REASON_SLURM_TIMEOUT, /* ResumeTimeout */
     REASON_SLURM,         /* Slurm lost touch with the node */
+    REASON_SLURM_INVALID, /* slurmd registered with less than slurm.conf says */
     REASON_ADMINISTRATOR, /* all else */
 };
 

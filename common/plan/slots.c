@@ -87,11 +87,14 @@ static void track_power_up(struct pass *pass, struct slot *slot)
     }
 }
 
-static void track_administrator(struct slot *slot)
+static void track_administrator(const struct pass *pass, struct slot *slot)
 {
-    if (!(slot->state & (NODE_DOWN | NODE_DRAIN)) || slot->author == REASON_SCLOUD)
+    /* Before 23.02 a time-out replaces an administrator's Reason. Later it is added to it. */
+    bool only_timed_out =
+        slot->author == REASON_SLURM_TIMEOUT && pass->world->slurm->settings.version >= 2302;
+    if (!(slot->state & (NODE_DOWN | NODE_DRAIN)) || slot->author == REASON_SCLOUD || only_timed_out)
         slot->memo->admin_down = false;
-    else if (slot->author == REASON_ADMINISTRATOR && !(slot->state & NODE_INVALID_REG))
+    else if (slot->author == REASON_ADMINISTRATOR)
         slot->memo->admin_down = true;
 }
 
@@ -121,7 +124,7 @@ void gather_slots(struct pass *pass)
         obtain_slot(pass, memo->record.key);
     gather_jobs(pass);
     ptrvec_foreach(struct slot, slot, &pass->slots) {
-        track_administrator(slot);
+        track_administrator(pass, slot);
         if (slot->phase == PHASE_BOOTING)
             track_power_up(pass, slot);
     }

@@ -1,5 +1,7 @@
 #include "plan/table.h"
 
+#include <math.h>
+
 #include "util/text.h"
 
 void *table_get(const struct table *table, const char *key)
@@ -56,7 +58,7 @@ void table_shift_times(struct table *table, double seconds)
 {
     const struct record_type *type = table->type;
     for (const struct field *field = type->fields; field < type->fields + type->field_count; field++) {
-        if (field->type != FIELD_TIME)
+        if (field->type != FIELD_TIME && field->type != FIELD_DUE)
             continue;
         ptrvec_foreach(struct record, record, &table->records) {
             double *time = field_address(field, record);
@@ -64,6 +66,17 @@ void table_shift_times(struct table *table, double seconds)
                 *time += seconds;
         }
     }
+}
+
+double table_latest_time(const struct table *table)
+{
+    const struct record_type *type = table->type;
+    double latest = 0;
+    for (const struct field *field = type->fields; field < type->fields + type->field_count; field++) {
+        for (size_t at = 0; field->type == FIELD_TIME && at < table->records.count; at++)
+            latest = fmax(latest, *(double *)field_address(field, table->records.items[at]));
+    }
+    return latest;
 }
 
 void table_release(struct table *table)

@@ -14,7 +14,8 @@ enum field_type {
     FIELD_BOOL,   /* bool */
     FIELD_INT,    /* int, or an enum */
     FIELD_NUMBER, /* double */
-    FIELD_TIME,   /* double, by this host's clock; 0 for never */
+    FIELD_TIME,   /* double: when something happened, by this host's clock; 0 for never */
+    FIELD_DUE,    /* the same, of something that may be still to come */
 };
 
 struct field {
@@ -49,6 +50,7 @@ void *table_get(const struct table *table, const char *key);         /* NULL if 
 NEVER_NULL void *table_obtain(struct table *table, const char *key); /* adds a blank one if need be */
 void table_sweep(struct table *table);                               /* free what was dropped */
 void table_shift_times(struct table *table, double seconds);
+double table_latest_time(const struct table *table); /* of all that has happened */
 void table_release(struct table *table);
 
 #define table_foreach(type, name, table)                                                                     \

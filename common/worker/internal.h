@@ -25,6 +25,7 @@ struct worker {
     struct ledger *ledger; /* NULL while it cannot be opened */
     long long last_request;
     struct ptrvec open_requests;
+    struct ptrvec unmarked; /* struct request: finished, though the ledger would not take that */
     struct ptrvec calls;    /* in flight, and borrowed */
     struct ptrvec answered; /* not yet given to the planner */
     struct slurm_view view;

@@ -45,6 +45,7 @@ static int ensure_open(struct worker *worker, struct error *err)
         return 0;
     ledger_close(take(worker->ledger));
     open_requests_release(worker);
+    requests_release(&worker->unmarked);
     worker->last_request = 0;
     memory_mark_unstored(&worker->memory);
     worker->ledger = ledger_open(worker->config->state_dir, LEDGER_OWN, err);
@@ -83,11 +84,25 @@ int storage_save(struct worker *worker, const struct plan *plan, double now, str
     return -1;
 }
 
+/* The next worker repeats what is not marked. That is harmless only in order: a pause must not outlast the
+ * release that followed it. */
 void storage_finish(struct worker *worker, const struct ptrvec *requests, const char *problem)
 {
     struct error err;
-    if (worker->ledger && ledger_finish_requests(worker->ledger, requests, problem, &err) < 0)
-        note_failure(worker, &err);
+    if (!worker->ledger)
+        return;
+    if (ledger_finish_requests(worker->ledger, &worker->unmarked, "the ledger could not be written", &err) ==
+        0) {
+        requests_release(&worker->unmarked);
+        if (ledger_finish_requests(worker->ledger, requests, problem, &err) == 0)
+            return;
+    }
+    ptrvec_foreach(const struct request, request, requests) {
+        struct request *copy = xcalloc(1, sizeof(*copy));
+        copy->id = request->id;
+        ptrvec_add(&worker->unmarked, copy);
+    }
+    note_failure(worker, &err);
 }
 
 void storage_keep_history(struct worker *worker, double now)

@@ -52,6 +52,7 @@ void worker_destroy(struct worker *worker)
     if (!worker)
         return;
     open_requests_release(worker);
+    requests_release(&worker->unmarked);
     ptrvec_release(&worker->calls);
     calls_release(&worker->answered);
     slurm_view_release(&worker->view);
@@ -187,6 +188,15 @@ static double run_pass(struct worker *worker, struct world *world, struct plan *
     return world->now;
 }
 
+static bool has_release(const struct world *world)
+{
+    ptrvec_foreach(const struct request, request, &world->requests) {
+        if (request->kind == REQUEST_RELEASE)
+            return true;
+    }
+    return false;
+}
+
 /* The clouds are listed while Slurm is being read for the first time. Returns -1 if Slurm does not answer,
  * and otherwise whether this host is in charge. */
 static int begin_listing(struct worker *worker, struct world *world, struct error *err)
@@ -194,7 +204,8 @@ static int begin_listing(struct worker *worker, struct world *world, struct erro
     auto_plan struct plan plan = { 0 };
     int in_charge = read_settings(worker, err) < 0 ? -1 : is_in_charge(worker, err);
     if (in_charge == 1 && update_catalog(worker)) {
-        run_pass(worker, world, &plan);
+        /* A pause that the ledger lacks is learnt from Slurm, and a release must come after that. */
+        run_pass(worker, has_release(world) ? &(struct world){ 0 } : world, &plan);
         worker->has_listed = worker->settings_fresh = true;
     }
     return in_charge;

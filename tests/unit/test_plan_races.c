@@ -1,0 +1,38 @@
+/* The planner: when several things go wrong together. Each row is a story from tests/simulation, cut down. */
+#include "scene.h"
+#include "unit.h"
+
+// clang-format off
+static const struct scene_row rows[] = {
+    { "a job that has reached the old instance by its old address keeps it, and the address", NULL,
+      C1_UP
+      "cloud fails\n" "node c1 idle+powering_down 10.0.0.1\n" "=>\n"
+      "node c1 allocated+powering_up 10.0.0.1\n" "=> create c1 small\n"
+      "answer ok\n" "node c1 allocated 10.0.0.1\n" "job 5 running c1\n" "cloud works\n" "wait 5\n" "=>\n"
+      "=>\n"
+      "job 5 ended -\n" "node c1 idle 10.0.0.1\n" "=> address c1 10.0.0.2; destroy i1\n" },
+    { "a worker stays for a node that is DOWN while it powers up, since it may be resumed", NULL,
+      "node c1 down+powering_up | mine\n" "=>\n"
+      "busy\n" },
+    { "Slurm's drain of a small instance does not outlive it", NULL,
+      "node c1 idle+drain+powered_down | Low RealMemory\n" "=> resume c1\n" },
+    { "an administrator's drain of a small instance is theirs", NULL,
+      C1_BOOTING
+      "node c1 idle+drain+invalid_reg 10.0.0.1 | let me look\n" "=>\n" },
+    { "a clock that was set back between workers does not make every new instance seem old", NULL,
+      "node c1 idle+powered_down\n" "request suspend c1\n" "=>\n"
+      "wait -200\n" "crash\n"
+      C1_BOOTING },
+};
+// clang-format on
+
+START_TEST(rule)
+{
+    scene_play(&rows[_i]);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    add_table(tests, rule, rows);
+}
