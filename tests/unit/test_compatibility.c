@@ -1,0 +1,169 @@
+/* What each released format stored must open, whole. tests/compatibility/record.py made the samples. */
+#include "cloud/azure/listing.h"
+#include "cloud/ec2/listing.h"
+#include "cloud/ec2/xml.h"
+#include "cloud/gce/listing.h"
+#include "cloud/openstack/server.h"
+#include "ledger/history.h"
+#include "ledger/sql.h"
+#include "plan/reason.h"
+#include "unit.h"
+#include "util/file.h"
+#include "util/text.h"
+#include "workdir.h"
+
+static struct error err;
+
+static void read_sample(const char *name, struct strbuf *text)
+{
+    auto_free char *path = xasprintf("%s/tests/compatibility/%s", SOURCE_DIR, name);
+    ck_assert_msg(file_read(path, 1 << 20, text, &err) == 0, "%s", err.text);
+}
+
+static void list_ec2(const struct strvec *replies, struct ptrvec *instances)
+{
+    struct ec2_listing *listing = ec2_listing_of_cluster("lab");
+    const char *reply = replies->items[0];
+    ck_assert(xml_read("DescribeInstancesResponse", reply, strlen(reply), ec2_listing_visit, listing));
+    ck_assert_int_eq(ec2_listing_finish(listing, instances, &err), 0);
+    ec2_listing_destroy(listing);
+}
+
+static bool add_azure_vm(void *listing, json_object *item)
+{
+    return azure_listing_add_vm(listing, item);
+}
+
+static void list_azure(const struct strvec *replies, struct ptrvec *instances)
+{
+    static const struct cloud_config cloud = { .region = "eastus" };
+    struct azure_listing *listing = azure_listing_create(&cloud, "lab");
+    auto_json json_object *page = json_parse_object(replies->items[0], strlen(replies->items[0]));
+    ck_assert_int_eq(arm_visit_page(page, add_azure_vm, listing, &err), 0);
+    azure_listing_finish(listing, instances);
+}
+
+static void list_gce(const struct strvec *replies, struct ptrvec *instances)
+{
+    auto_gce_listing struct gce_listing listing = { .cluster = "lab", .region = "us-central1" };
+    auto_json json_object *page = json_parse_object(replies->items[0], strlen(replies->items[0]));
+    ck_assert_int_eq(gce_listing_add_page(&listing, page, &err), 0);
+    *instances = listing.instances;
+    listing.instances = (struct ptrvec){ 0 };
+}
+
+static void list_openstack(const struct strvec *replies, struct ptrvec *instances)
+{
+    auto_json json_object *page = json_parse_object(replies->items[0], strlen(replies->items[0]));
+    json_object *servers = json_array(page, "servers");
+    for (size_t at = 0; at < json_count(servers); at++)
+        openstack_server_parse(json_object_array_get_idx(servers, at), 0, instance_add(instances));
+}
+
+static const struct {
+    const char *sample;
+    void (*list)(const struct strvec *replies, struct ptrvec *instances);
+    size_t count;
+} marks[] = {
+    { "1/ec2.txt", list_ec2, 7 },
+    { "1/gce.txt", list_gce, 7 },
+    { "1/azure.txt", list_azure, 3 },
+    { "1/openstack.txt", list_openstack, 3 },
+};
+
+START_TEST(marks_are_read)
+{
+    auto_strbuf struct strbuf text = { 0 };
+    auto_strvec struct strvec replies = { 0 }, nodes = { 0 };
+    auto_instances struct ptrvec instances = { 0 };
+    read_sample(marks[_i].sample, &text);
+    strvec_split(&replies, text.data, "\n");
+    marks[_i].list(&replies, &instances);
+
+    ck_assert_uint_eq(instances.count, marks[_i].count);
+    ptrvec_foreach(const struct instance, instance, &instances) {
+        ck_assert_str_eq(instance->controller, "head");
+        ck_assert_str_eq(instance->pool, "main");
+        ck_assert_str_eq(instance->launch + 8, "-0000-4000-8000-000000000000");
+        ck_assert_uint_eq(strlen(instance->recipe), 16);
+        ck_assert(!strvec_has(&nodes, instance->node));
+        strvec_add(&nodes, instance->node);
+    }
+    ck_assert(strvec_has(&nodes, "cpu-001") && strvec_has(&nodes, "GPU_7.ib"));
+    for (size_t at = 2; at < marks[_i].count; at++) {
+        char name[61] = "";
+        memset(name, 'a' + (int)at - 2, 60);
+        ck_assert_msg(strvec_has(&nodes, name), "%s lacks %s", marks[_i].sample, name);
+    }
+}
+END_TEST
+
+static long long count_rows(sqlite3 *db, const char *table)
+{
+    auto_free char *sql = xasprintf("SELECT count(*) FROM %s", table);
+    auto_statement sqlite3_stmt *row = NULL;
+    ck_assert_int_eq(sqlite3_prepare_v2(db, sql, -1, &row, NULL), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_step(row), SQLITE_ROW);
+    return sqlite3_column_int64(row, 0);
+}
+
+static void check_memory(struct memory *memory)
+{
+    const struct watch *watch = memory->watches.records.items[0];
+    struct cloud_config *cloud = cloud_config_restore(watch->settings, &err);
+    ck_assert(cloud && str_eq(cloud->driver, "ec2") && str_eq(cloud->region, "us-east-1"));
+    cloud_config_free(cloud);
+
+    table_foreach(const struct machine, machine, &memory->machines) {
+        bool running = str_eq(machine->node, "c1");
+        ck_assert(machine->ours && machine->up_at > 0 && machine->price == 0.085 &&
+                  str_eq(machine->watch, watch->record.key));
+        ck_assert_int_eq(machine->goal, running ? GOAL_RUN : GOAL_REMOVE);
+        ck_assert_int_eq(machine->state, running ? INSTANCE_RUNNING : INSTANCE_TERMINATED);
+    }
+    const struct attempt *attempt = memory->attempts.records.items[0];
+    const struct quiet *quiet = memory->quiets.records.items[0];
+    const struct pool_memo *pool = table_get(&memory->pools, "main");
+    const struct node_memo *node = table_get(&memory->nodes, "c3");
+    const struct job_memo *job = table_get(&memory->jobs, "2");
+    ck_assert(attempt->calling && strvec_has(&attempt->nodes, "c4"));
+    ck_assert(quiet->period == 600 && reason_has_code(quiet->cause, "InsufficientInstanceCapacity"));
+    ck_assert(pool->paused && node->cause && reason_has_code(job->cause, "InsufficientInstanceCapacity"));
+}
+
+static const char *const ledgers[] = { "1/ledger.sql" };
+
+START_TEST(a_ledger_opens_whole)
+{
+    static const char *const tables[] = { "watches",  "machines", "attempts", "quiets",   "nodes",
+                                          "pools",    "jobs",     "cluster",  "requests", "events",
+                                          "counters", "usage",    "job_runs" };
+    long long rows[ARRAY_SIZE(tables)];
+    auto_strbuf struct strbuf dump = { 0 };
+    sqlite3 *old = NULL;
+    read_sample(ledgers[_i], &dump);
+    workdir_enter();
+    ck_assert_int_eq(sqlite3_open(LEDGER_FILE, &old), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_exec(old, dump.data, NULL, NULL, NULL), SQLITE_OK);
+    for (size_t at = 0; at < ARRAY_SIZE(tables); at++)
+        rows[at] = count_rows(old, tables[at]);
+    sqlite3_close(old);
+
+    auto_ledger struct ledger *ledger = ledger_open(".", LEDGER_OWN, &err);
+    auto_memory struct memory memory;
+    memory_init(&memory, 0);
+    ck_assert_msg(ledger && ledger_load(ledger, &memory, &err) == 0, "%s", err.text);
+    /* Writing every record back finds a column that a new field needs and the upgrade did not add. */
+    memory_mark_unstored(&memory);
+    ck_assert_msg(ledger_save(ledger, &memory, &(struct plan){ 0 }, 0, &err) == 0, "%s", err.text);
+    for (size_t at = 0; at < ARRAY_SIZE(tables); at++)
+        ck_assert_msg(rows[at] > 0 && count_rows(ledger->db, tables[at]) == rows[at], "%s", tables[at]);
+    check_memory(&memory);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    add_table(tests, marks_are_read, marks);
+    add_table(tests, a_ledger_opens_whole, ledgers);
+}
