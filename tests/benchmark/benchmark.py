@@ -1,6 +1,6 @@
 """The figures in docs/performance.md. Run it with scripts/benchmark.
 
-Times come from outside scloud: a wrapper notes when Slurm calls the hook, and slurmctld's log when it was told.
+Times come from outside scloud: from a wrapper around the hook, and from slurmctld's log.
 """
 import contextlib
 import os
@@ -37,7 +37,8 @@ def idle_cluster(nodes, cloud_keys=None, slurm=None):
             cloud.set_latency(LATENCY)
             cluster.config["policy"] = {"restart_guard": 0}
             cluster.add_pool("main", f"c[1-{nodes}]", cloud, types="c5.large", subnets="subnet-a")
-            settings = {"ResumeProgram": cluster.spy_on("resume"), "ResumeTimeout": 600, "SlurmctldDebug": "debug2"}
+            settings = {"ResumeProgram": cluster.spy_on("resume"), "ResumeTimeout": 600,
+                        "SlurmctldDebug": "debug2"}
             cluster.start(slurm={**settings, **(slurm(cluster) if slurm else {})})
             cluster.passes(1)
             wait_until(lambda: not cluster.worker_pids(), "the worker to leave")
@@ -75,7 +76,7 @@ def floor(cluster, cloud, nodes):
 
 
 def await_addresses(cluster, cloud, nodes):
-    """Returns the seconds from Slurm's first call to the last address. It looks seldom, so as not to disturb."""
+    """The seconds from Slurm's first call to the last address. It looks seldom, so as not to disturb."""
     def addressed():
         time.sleep(2)
         return cluster.scontrol("-o", "show", "nodes").count(" NodeAddr=127.1") == nodes
@@ -134,13 +135,14 @@ def hook():
                 return took
             return 1000 * statistics.median(once() for _ in range(11))
         ping = 1000 * timed(lambda: quietly(cluster, "scontrol", "ping"), 11)
-        print(f"a hook returns in {returns('c1'):.1f} ms for 1 node and {returns('c[1-10000]'):.1f} ms for 10000; "
-              f"scontrol ping takes {ping:.1f} ms")
+        print(f"a hook returns in {returns('c1'):.1f} ms for 1 node and "
+              f"{returns('c[1-10000]'):.1f} ms for 10000; scontrol ping takes {ping:.1f} ms")
 
 
 def overlap():
     def one_by_one(cluster):
-        body = f'for node in $(/usr/bin/scontrol show hostnames "$1"); do {cluster.spy_on("resume")} "$node"; done'
+        resume = cluster.spy_on("resume")
+        body = f'for node in $(/usr/bin/scontrol show hostnames "$1"); do {resume} "$node"; done'
         return {"ResumeProgram": cluster.script("one-by-one", body)}
     with idle_cluster(500, slurm=one_by_one) as (cluster, cloud):
         for number in range(1, 501):
@@ -154,7 +156,8 @@ def idle():
     with idle_cluster(1000) as (cluster, cloud):
         before = len(cloud.calls())
         time.sleep(35)
-        ours = [path for path in pathlib.Path("/proc").glob("[0-9]*/comm") if path.read_text().startswith("scloud")]
+        names = [path.read_text() for path in pathlib.Path("/proc").glob("[0-9]*/comm")]
+        ours = [name for name in names if name.startswith("scloud")]
         print(f"an idle cluster, over 35 s: {len(ours)} processes, {len(cloud.calls()) - before} calls")
 
 
