@@ -19,16 +19,29 @@ static void inherit_from_attempt(struct machine *machine, const struct attempt *
         machine->type = xstrdup(attempt->type);
 }
 
+/* By the watch's settings, since its cloud may have left the configuration. */
+static double listed_price(const struct pass *pass, const struct machine *machine)
+{
+    const struct watch *watch = table_get(&pass->memory->watches, machine->watch);
+    const struct site *site = strmap_get(&pass->catalog->site_by_watch, machine->watch);
+    if (!machine->type)
+        return -1;
+    if (site)
+        return cloud_config_price(site->cloud, machine->type, machine->spot);
+    struct error unused;
+    struct cloud_config *cloud = cloud_config_restore(watch->settings, &unused);
+    double price = cloud ? cloud_config_price(cloud, machine->type, machine->spot) : -1;
+    cloud_config_free(cloud);
+    return price;
+}
+
 static void adopt(struct pass *pass, struct machine *machine, const struct instance *instance)
 {
-    const struct site *site = strmap_get(&pass->catalog->site_by_watch, machine->watch);
     const struct offer *offer = machine_offer(pass, machine);
     machine->adopted = true;
     machine->group = 1;
     machine->started_at = instance->created > 0 ? fmin(instance->created, pass->now) : pass->now;
-    machine->price = offer                   ? offer->offering->price
-                     : site && machine->type ? cloud_config_price(site->cloud, machine->type, machine->spot)
-                                             : -1;
+    machine->price = offer ? offer->offering->price : listed_price(pass, machine);
 }
 
 /* The record for an instance, made if need be. NULL for one that ended without our ever knowing it. */

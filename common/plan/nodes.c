@@ -181,7 +181,9 @@ static bool find_loss(struct pass *pass, struct slot *slot, struct error *cause)
         return silent;
 
     ptrvec_foreach(struct machine, machine, &slot->machines) {
-        bool in_use = machine->goal == GOAL_RUN || str_eq(machine->address, slot->node->address);
+        /* A new instance may have been given the old one's address. */
+        bool in_use = machine->goal == GOAL_RUN ||
+                      (str_eq(machine->address, slot->node->address) && !slot->has_open_launch);
         if (!in_use || (!machine_is_dead(machine) && slot->has_running_job))
             continue;
         if (!watch_is_current(table_get(&pass->memory->watches, machine->watch)))

@@ -30,6 +30,9 @@ static void notice_controller_restart(struct pass *pass)
     if (cluster->boot_time != 0) {
         report(pass, LEVEL_INFO, "restart", (struct subject){ 0 }, "the controller has restarted");
         cluster->doubt_since = cluster->list_after = pass->now;
+        /* An older state may lack the hold, and then it lacks the comment too. */
+        table_foreach(struct job_memo, memo, &pass->memory->jobs)
+            memo->judged = false;
     }
     cluster->boot_time = boot_time;
     cluster->started_at = fmax(cluster->started_at, fmin(boot_time, pass->now));

@@ -39,6 +39,7 @@ struct slot {
     struct attempt *attempt; /* the launch for this power-up */
     double deadline;         /* of this power-up */
     bool has_running_job;
+    bool has_open_launch;         /* of any power-up: there may be an instance that is not yet known */
     bool needy;                   /* it is to get an instance */
     bool failed, has_placeholder; /* in this pass */
 };

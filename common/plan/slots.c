@@ -103,6 +103,8 @@ static void gather_attempts(struct pass *pass)
     table_foreach(struct attempt, attempt, &pass->memory->attempts) {
         strvec_foreach(name, &attempt->nodes) {
             struct slot *slot = strmap_get(&pass->slot_by_name, name);
+            if (slot)
+                slot->has_open_launch = true;
             if (slot && slot->phase == PHASE_BOOTING && attempt->begun_at >= slot->memo->wanted_since)
                 slot->attempt = attempt;
         }

@@ -205,7 +205,8 @@ static int begin_listing(struct worker *worker, struct world *world, struct erro
     int in_charge = read_settings(worker, err) < 0 ? -1 : is_in_charge(worker, err);
     if (in_charge == 1 && update_catalog(worker)) {
         /* A pause that the ledger lacks is learnt from Slurm, and a release must come after that. */
-        run_pass(worker, has_release(world) ? &(struct world){ 0 } : world, &plan);
+        struct world no_requests = { 0 };
+        run_pass(worker, has_release(world) ? &no_requests : world, &plan);
         worker->has_listed = worker->settings_fresh = true;
     }
     return in_charge;

@@ -23,6 +23,15 @@ static const struct scene_row rows[] = {
       "node c1 idle+powered_down\n" "request suspend c1\n" "=>\n"
       "wait -200\n" "crash\n"
       C1_BOOTING },
+    { "a node is not lost with its old instance while a new one may have the same address", NULL,
+      C1_UP
+      "node c1 idle+powering_down 10.0.0.1\n" "=> destroy i1\n"
+      "node c1 allocated+powering_up 10.0.0.1\n" "=> create c1 small\n"
+      "node c1 allocated 10.0.0.1\n" "job 5 configuring c1\n" "=>\n" },
+    { "a hold that Slurm has lost with its state is placed again", "max_instances = 1;",
+      "node c[1-2] idle+powered_down\n" "job 5 pending - needs=2\n" "=> hold 5\n"
+      "job 5 pending - needs=2 reason=JobHeldAdmin | scloud:limit NeverFits: x\n" "=>\n"
+      "slurm restarts\n" "job 5 pending - needs=2\n" "=> hold 5\n" },
 };
 // clang-format on
 
