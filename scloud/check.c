@@ -105,8 +105,8 @@ static int run_checks(struct check *check, const struct invocation *call)
     auto_free char *path = config_locate(call->config_flag);
     struct config *config = load(path, &err);
     if (!config) {
-        note(check, FAILURE, "config", "Mend the file; \"scloud init DRIVER\" prints one to start from.",
-             "%s", err.text);
+        note(check, FAILURE, "config",
+             "Write or mend the file; \"scloud init DRIVER\" prints one to start from.", "%s", err.text);
         return EXIT_USAGE;
     }
     setup_open(&check->setup, config);
@@ -165,7 +165,7 @@ const struct command check_command = {
     .name = "check",
     .operands = "[POOL|NODE]",
     .max_operands = 1,
-    .summary = "Check the configuration, Slurm's settings and the clouds",
+    .summary = "check the configuration, Slurm's settings and the clouds",
     .options = (const struct option_spec[]){ { "live", NULL, "also boot one node, and remove it again" },
                                              { "json", NULL, "print JSON" },
                                              { NULL } },

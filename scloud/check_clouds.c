@@ -8,6 +8,8 @@
 
 static const char *remedy_for(const struct error *err)
 {
+    if (err->cls == ERR_CONFIG && strstr(err->code, "Credentials"))
+        return "See this cloud's page of the manual. A credentials file must be SlurmUser's, with mode 600.";
     switch (err->cls) {
     case ERR_AUTH:
         return err->login_refused
@@ -159,9 +161,14 @@ static void check_offerings(struct check *check, const struct pool *pool, const 
         else if (!refused)
             note_offering(check, pool, offering, &err, &said);
     }
+    /* It is no fault, but a node that nothing starts slurmd on fails only at ResumeTimeout. */
+    const struct recipe *own = pool->recipes.items[0];
+    const char *caveat =
+        own->user_data_path || own->template ? "" : "; with no user_data, the image must start slurmd";
     if (verified > 0 && problem_count(check) == before)
-        note(check, PASSED, "offering", NULL, "pool %s: the cloud finds no fault with %zu of %zu offering%s",
-             pool->name, verified, total, plural(total));
+        note(check, PASSED, "offering", NULL,
+             "pool %s: the cloud finds no fault with %zu of %zu offering%s%s", pool->name, verified, total,
+             plural(total), caveat);
 }
 
 void check_clouds(struct check *check)

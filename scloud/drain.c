@@ -86,7 +86,7 @@ const struct command drain_command = {
     .operands = "TEXT...",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
-    .summary = "Drain this node with a reason, from an Epilog or health check",
+    .summary = "drain this node with a reason, from an Epilog or health check",
     .options =
         (const struct option_spec[]){
             { "code", "CODE", "one word for scripts to match; default Unhealthy" },

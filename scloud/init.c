@@ -33,6 +33,6 @@ const struct command init_command = {
     .name = "init",
     .operands = "DRIVER",
     .max_operands = 1,
-    .summary = "Print a configuration to start from",
+    .summary = "print a configuration to start from",
     .run = run,
 };

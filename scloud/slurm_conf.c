@@ -37,8 +37,7 @@ static int least_shape(struct setup *setup, const struct pool *pool, struct shap
         if (!cloud->driver->describe || !first_of_its_shape(pool, offering_at))
             continue;
         if (cloud->driver->describe(cloud->impl, offering, &shape, err) < 0)
-            return error_prefix(err, "pool %s: cannot look up %s", pool->name,
-                                str_or(offering->type, "its type"));
+            return error_prefix(err, "pool %s, %s", pool->name, str_or(offering->type, "its template"));
         narrow(least, &shape);
     }
     return 0;
@@ -201,7 +200,7 @@ static int run(const struct invocation *call)
 
 const struct command slurm_conf_command = {
     .name = "slurm-conf",
-    .summary = "Print the lines of slurm.conf that match the configuration",
+    .summary = "print the lines of slurm.conf that match the configuration",
     .options = (const struct option_spec[]){ { "gres", NULL, "print the lines of gres.conf instead" },
                                              { "json", NULL, "print both, as JSON" },
                                              { NULL } },

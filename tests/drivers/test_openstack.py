@@ -111,6 +111,8 @@ def test_verify_and_create_name_the_same_mistake(cloud, make_probe):
         errors = [error_of(probe.verify), error_of(probe.create, ["n1"])]
         assert [(each.cls, each.code) for each in errors] == [("config", code)] * 2, keys
     assert cloud.instances() == []
+    complaint = error_of(make_probe(cloud, pool_keys={"types": "smal"}).describe).text
+    assert sorted(complaint.partition("smal; it has ")[2].split(", ")) == ["medium", "nohost", "small"]
 
 
 def test_a_rejected_request_is_not_quoted(cloud, make_probe):

@@ -45,6 +45,7 @@ def test_the_clean_set_up_passes_and_makes_nothing(cluster, cloud):
     output = cluster.scloud("check").stdout
     assert output.endswith("\n0 failures, 0 warnings\n") and "\033" not in output
     assert ("finds no fault" in output) == cloud.has("verify")
+    assert ("with no user_data, the image must start slurmd" in output) == cloud.has("verify")
     assert cluster.instances() == [] and cluster.guests.boots == []
 
 

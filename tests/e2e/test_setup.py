@@ -92,4 +92,4 @@ def test_it_needs_the_cloud_but_not_the_controller(cluster):
     assert ("\nPrivateData=cloud\n" in lines) == (cluster.version < (23, 2))
     cloud.refuse_credentials()
     result = cluster.scloud("slurm-conf", status=1)
-    assert result.stdout == "" and "pool main: cannot look up c6i.large" in result.stderr
+    assert result.stdout == "" and "pool main, c6i.large: " in result.stderr

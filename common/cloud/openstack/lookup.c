@@ -8,7 +8,8 @@
 #include "util/text.h"
 
 enum {
-    ANSWER_LIFETIME = 30
+    ANSWER_LIFETIME = 30,
+    NAMES_SHOWN = 8,
 };
 
 static const struct {
@@ -41,6 +42,7 @@ struct search {
     const char *name;
     json_object *by_id, *by_name;
     bool ambiguous;
+    struct strvec others; /* the first few names that did not match, and one more if there are more */
 };
 
 struct openstack_lookup *openstack_lookup_create(struct openstack_session *session)
@@ -86,8 +88,13 @@ static int consider(void *context, json_object *item, struct error *err)
         return 0;
     if (!search->by_id && str_eq(id, search->name))
         search->by_id = json_object_get(item);
-    if (!str_eq(json_str(item, "name"), search->name))
+
+    const char *name = json_str(item, "name");
+    if (!str_eq(name, search->name)) {
+        if (name && search->others.count <= NAMES_SHOWN)
+            strvec_add(&search->others, search->others.count < NAMES_SHOWN ? name : "...");
         return 0;
+    }
     if (!search->by_name)
         search->by_name = json_object_get(item);
     search->ambiguous |= !str_eq(json_str(search->by_name, "id"), id);
@@ -160,14 +167,16 @@ static void ask(struct openstack_session *session, struct answer *answer)
         error_set_code(err, ERR_CONFIG, "AmbiguousName", "more than one %s is named %s; give its id", noun,
                        answer->name);
     } else if (!search.by_id && !search.by_name) {
-        error_set_code(err, ERR_CONFIG, kinds[answer->kind].missing_code, "the project has no %s %s", noun,
-                       answer->name);
+        auto_free char *others = strvec_join(&search.others, ", ");
+        error_set_code(err, ERR_CONFIG, kinds[answer->kind].missing_code, "the project has no %s %s%s%s",
+                       noun, answer->name, *others ? "; it has " : "", others);
     } else {
         answer->text = xstrdup(json_text(search.by_id ? search.by_id : search.by_name));
     }
     answer->when = clock_monotonic();
     json_object_put(search.by_id);
     json_object_put(search.by_name);
+    strvec_release(&search.others);
 }
 
 static struct answer *answer_for(struct openstack_lookup *lookup, enum openstack_kind kind, const char *name)
