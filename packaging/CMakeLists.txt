@@ -10,7 +10,7 @@ install(FILES ${readme} DESTINATION share/doc/scloud)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/scloud)
 install(PROGRAMS scloud-make-dirs DESTINATION libexec/scloud)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME scloud)
-install(FILES logrotate.conf DESTINATION ${data})
+install(FILES logrotate.conf alerts.yml DESTINATION ${data})
 
 # The units hold an absolute path, and the prefix is known only when installing: --prefix and cpack change it.
 install(FILES systemd/scloud-reconcile.timer DESTINATION lib/systemd/system)

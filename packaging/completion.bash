@@ -6,6 +6,8 @@ _scloud_values() {
     # With the controller down, Slurm's commands take ten seconds to say so.
     case $2 in
     DRIVER) echo azure command ec2 gce openstack ;;
+    GROUP) echo pool user account ;;
+    POOL) timeout 2 "$1" status | awk 'NR == 1 && $1 != "POOL" || !NF { exit } NR > 1 { print $1 }' ;;
     JOBID) timeout 2 squeue -h -o %A ;;
     NODE | HOSTLIST) timeout 2 sinfo -h -N -o %N ;;
     esac

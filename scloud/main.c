@@ -11,6 +11,8 @@
 /* In the order that --help lists them. One without a summary is not for people. */
 // clang-format off
 #define EACH_COMMAND(X) \
+    X(status) \
+    X(why) \
     X(reconcile) \
     X(pause) \
     X(keep) \
@@ -23,6 +25,8 @@
     X(init) \
     X(slurm_conf) \
     X(check) \
+    X(cost) \
+    X(metrics) \
     /* end */
 // clang-format on
 
