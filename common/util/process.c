@@ -111,6 +111,12 @@ char *process_path_beside(const char *relative)
     return path_beside(self, relative);
 }
 
+bool process_program_is_deleted(void)
+{
+    char self[PATH_MAX] = "";
+    return readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 && str_eq(strrchr(self, ' '), " (deleted)");
+}
+
 char *short_host_name(void)
 {
     char name[HOST_NAME_MAX + 1] = "";

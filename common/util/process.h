@@ -18,5 +18,8 @@ int process_detach(int keep_fd);
 /* 'relative' in the folder that holds this program. Caller frees. */
 NEVER_NULL char *process_path_beside(const char *relative);
 
+/* Whether the file that this process runs has been removed, as by an upgrade. */
+bool process_program_is_deleted(void);
+
 /* This host's name up to its first dot. Caller frees. */
 NEVER_NULL char *short_host_name(void);

@@ -194,8 +194,10 @@ static bool look_at_files(struct service *service)
     const char *program = service->options->program;
     if (worker_lock_was_replaced(service->config->state_dir, service->lock))
         plan_hand_over(service, 0);
-    bool upgraded =
-        hash_file_status(HASH_START, program) != service->program_seen && access(program, X_OK) == 0;
+    /* The file may have been replaced before it was first looked at. */
+    bool outdated =
+        hash_file_status(HASH_START, program) != service->program_seen || process_program_is_deleted();
+    bool upgraded = outdated && access(program, X_OK) == 0;
     if (upgraded || worker_lock_is_claimed(service->lock))
         plan_hand_over(service, HAND_OVER_PATIENCE);
     return reload_config(service);
