@@ -24,7 +24,7 @@ def debian(work, tmp_path):
     """A copy of the clean Debian. Its mounts end with the namespace of isolate.sh."""
     root = work / tmp_path.name
     subprocess.run(["cp", "-a", work / "root", root], check=True)
-    for folder in ("dev", "proc", "sys"):
+    for folder in ("dev", "proc"):
         subprocess.run(["mount", "-n", "--rbind", f"/{folder}", root / folder], check=True)
     (root / "etc/hosts").write_text(pathlib.Path("/etc/hosts").read_text())
     return root

@@ -61,6 +61,7 @@ class Controller(Slurm):
         page = (self.root / "usr/share/doc/scloud/docs/hooks.md").read_text()
         lines = page[page.index("\nResumeProgram="):].partition("```")[0]
         (self.root / "etc/slurm/slurm.conf").write_text(SLURM_CONF + lines)
+        (self.root / "etc/slurm/cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         (self.root / "etc/slurm/scloud.conf").write_text(SCLOUD_CONF)
         self.as_root("install", "-d", "-o", "munge", "-g", "munge", "/run/munge")
         self.spawn("munged", user="munge").finish()

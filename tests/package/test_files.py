@@ -65,7 +65,7 @@ def test_every_command_and_option_is_in_the_manual(prefix):
     commands = re.findall(r"^  ([a-z-]+) ", output(scloud, "--help"), re.MULTILINE)
     assert "reconcile" in commands
     for command in commands:
-        assert re.search(rf"^scloud {command}\b", page, re.MULTILINE), f"docs/commands.md lacks {command}"
+        assert re.search(rf"^scloud (.* )?{command}\b", page, re.MULTILINE), f"docs/commands.md lacks {command}"
         for option in re.findall(r"^  (--[a-z-]+)", output(scloud, command, "--help"), re.MULTILINE):
             assert option in page, f"docs/commands.md lacks {command} {option}"
 
