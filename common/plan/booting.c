@@ -161,7 +161,7 @@ static void fail_at_deadline(struct pass *pass, struct slot *slot)
         fail_boot(pass, slot, machine, &cause);
         return;
     }
-    if (machine && watch_is_current(table_get(&pass->memory->watches, machine->watch))) {
+    if (machine && machine_is_current(pass, machine)) {
         error_set_code(&cause, ERR_BOOT, "ResumeTimeout", "the instance was still %s",
                        instance_state_name(machine->state));
         fail_boot(pass, slot, machine, &cause);

@@ -29,7 +29,8 @@ static enum call_kind next_chore(struct pass *pass, const struct watch *watch, s
 {
     if (machine->goal == GOAL_RUN)
         return machine->start_due ? CALL_START : CALL_LIST;
-    if (!watch_is_current(watch) || machine->state == INSTANCE_TERMINATED || may_carry_a_job(pass, machine))
+    if (!watch_is_current(pass, watch) || machine->state == INSTANCE_TERMINATED ||
+        may_carry_a_job(pass, machine))
         return CALL_LIST;
     if (machine->console_due && pass->now < machine->goal_at + CONSOLE_PATIENCE)
         return CALL_CONSOLE;

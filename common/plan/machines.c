@@ -37,7 +37,7 @@ const struct offer *machine_offer(const struct pass *pass, const struct machine 
 
 bool machine_has_vanished(const struct pass *pass, const struct machine *machine)
 {
-    return machine->missing >= 2 && watch_is_current(table_get(&pass->memory->watches, machine->watch));
+    return machine->missing >= 2 && machine_is_current(pass, machine);
 }
 
 static void judge_ownership(struct pass *pass, struct machine *machine)

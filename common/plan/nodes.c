@@ -90,9 +90,21 @@ static int claim_of(const struct slot *slot, const struct machine *machine)
     return 4 * (machine->missing < 2) + 2 * has_address + in_use;
 }
 
+/* The other controller may have started what this one parked. */
+static void take_back_if_in_use(struct pass *pass, const struct slot *slot, struct machine *machine)
+{
+    if (machine->goal != GOAL_PARK || machine->goal_at >= pass->cluster->doubt_since ||
+        machine->state != INSTANCE_RUNNING || machine->in_call || !machine->address ||
+        !str_eq(machine->address, slot->node->address))
+        return;
+    set_goal(pass, machine, GOAL_RUN, "the stopped instance is running again, and Slurm is using it");
+    machine->start_due = machine->stale = false;
+}
+
 static void choose_primary(struct pass *pass, struct slot *slot)
 {
     ptrvec_foreach(struct machine, machine, &slot->machines) {
+        take_back_if_in_use(pass, slot, machine);
         if (is_alive(machine) && (!slot->primary || claim_of(slot, machine) > claim_of(slot, slot->primary)))
             slot->primary = machine;
     }
@@ -103,6 +115,11 @@ static void choose_primary(struct pass *pass, struct slot *slot)
     ptrvec_foreach(struct machine, machine, &slot->machines) {
         if (machine == slot->primary || machine->goal != GOAL_RUN || slot->memo->kept)
             continue;
+        /* The ledger may favour one that is long gone. */
+        if (slot->primary->missing > 0 || !machine_is_current(pass, slot->primary)) {
+            sure = false;
+            continue;
+        }
         /* That one is missing from listings does not show that Slurm is using the other. */
         if (!is_alive(machine) || claim_of(slot, machine) % 4 < best % 4) {
             set_goal(pass, machine, GOAL_REMOVE, "the node runs on another instance");
@@ -138,16 +155,21 @@ static void complete_address(struct pass *pass, const struct slot *slot, struct 
         machine->addressed = true;
         if (!str_eq(slot->memo->address, current))
             str_set(&slot->memo->address, current);
-    } else if (machine->address && !machine->addressed && !machine->adopted &&
-               !job_is_on_another(slot, machine) &&
-               (!current || str_eq(current, PLACEHOLDER_ADDRESS) || str_eq(current, slot->memo->address))) {
-        update_slurm_value(pass, SLURM_ADDRESS, slot->name, machine->address, NULL);
+        return;
     }
+    bool left_by_us = !current || str_eq(current, slot->memo->address);
+    bool is_wrong = str_eq(current, PLACEHOLDER_ADDRESS) || (left_by_us && !machine->adopted) ||
+                    (slot->state & NODE_NOT_RESPONDING);
+    bool is_known = machine->started_at >= pass->cluster->doubt_since || machine_is_current(pass, machine);
+    if (is_wrong && machine->address && !machine->addressed && !machine->missing && is_known &&
+        !job_is_on_another(slot, machine))
+        update_slurm_value(pass, SLURM_ADDRESS, slot->name, machine->address, NULL);
 }
 
 static void heed_notice(struct pass *pass, const struct slot *slot, struct machine *machine)
 {
-    if (!machine->notice || machine->drained || slot->memo->kept)
+    if (!machine->notice || machine->drained || slot->memo->kept || machine->missing ||
+        !machine_is_current(pass, machine))
         return;
     if (slot->state & (NODE_DRAIN | NODE_DOWN | NODE_POWER_DOWN)) {
         machine->drained = true;
@@ -165,10 +187,15 @@ static bool all_clouds_current(const struct pass *pass, const struct slot *slot,
             const struct offer *offer = slot->pool->offers->items[at];
             relevant = str_eq(offer->site->watch, watch->record.key);
         }
-        if (relevant && (!watch_is_current(watch) || watch->listed_before < listed_twice_since))
+        if (relevant && (!watch_is_current(pass, watch) || watch->listed_before < listed_twice_since))
             return false;
     }
     return true;
+}
+
+static bool may_run_elsewhere(const struct pass *pass, const struct slot *slot, const struct machine *machine)
+{
+    return !str_eq(machine->address, slot->node->address) || !all_clouds_current(pass, slot, 0);
 }
 
 /* For an up node with no instance that is known to be alive: whether it is sure that there is none. */
@@ -186,7 +213,11 @@ static bool find_loss(struct pass *pass, struct slot *slot, struct error *cause)
                       (str_eq(machine->address, slot->node->address) && !slot->has_open_launch);
         if (!in_use || (!machine_is_dead(machine) && slot->has_running_job))
             continue;
-        if (!watch_is_current(table_get(&pass->memory->watches, machine->watch)))
+        if (!machine_is_current(pass, machine))
+            return false;
+        /* Something answers as the node, and it may be an instance that another controller launched. */
+        if (!silent && machine->started_at < pass->cluster->doubt_since &&
+            may_run_elsewhere(pass, slot, machine))
             return false;
         if (!reason_parse(machine->fault, cause))
             error_set_code(cause, ERR_LOST, "Ended", "the instance is %s",

@@ -33,6 +33,9 @@ static void notice_controller_restart(struct pass *pass)
         /* An older state may lack the hold, and then it lacks the comment too. */
         table_foreach(struct job_memo, memo, &pass->memory->jobs)
             memo->judged = false;
+        /* It may have an older address, too. */
+        table_foreach(struct machine, machine, &pass->memory->machines)
+            machine->addressed = false;
     }
     cluster->boot_time = boot_time;
     cluster->started_at = fmax(cluster->started_at, fmin(boot_time, pass->now));

@@ -114,7 +114,9 @@ void take_requests(struct pass *pass);
 void update_watches(struct pass *pass);
 void plan_listings(struct pass *pass);
 const struct driver *watch_driver(const struct pass *pass, const struct watch *watch); /* NULL if unknown */
-bool watch_is_current(const struct watch *watch); /* this worker has listed it, and the last try worked */
+/* This worker has listed it since another host may have been in charge, and the last try worked. */
+bool watch_is_current(const struct pass *pass, const struct watch *watch);
+bool machine_is_current(const struct pass *pass, const struct machine *machine); /* its watch is */
 
 /* answers.c */
 void take_answers(struct pass *pass);

@@ -9,9 +9,15 @@ const struct driver *watch_driver(const struct pass *pass, const struct watch *w
     return pass->catalog->find_driver(watch->driver);
 }
 
-bool watch_is_current(const struct watch *watch)
+bool watch_is_current(const struct pass *pass, const struct watch *watch)
 {
-    return watch && watch->list_answered > 0 && !watch->problem;
+    return watch && watch->list_answered > 0 && !watch->problem &&
+           watch->listed_at >= pass->cluster->doubt_since;
+}
+
+bool machine_is_current(const struct pass *pass, const struct machine *machine)
+{
+    return watch_is_current(pass, table_get(&pass->memory->watches, machine->watch));
 }
 
 void update_watches(struct pass *pass)

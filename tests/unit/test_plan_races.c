@@ -32,6 +32,24 @@ static const struct scene_row rows[] = {
       "node c[1-2] idle+powered_down\n" "job 5 pending - needs=2\n" "=> hold 5\n"
       "job 5 pending - needs=2 reason=JobHeldAdmin | scloud:limit NeverFits: x\n" "=>\n"
       "slurm restarts\n" "job 5 pending - needs=2\n" "=> hold 5\n" },
+    { "a node that came up before it had its address gets it once it falls silent", NULL,
+      "instance i7 running node=c1 address=10.0.0.7 age=5\n" "node c1 idle 10.0.0.3\n" "=>\n"
+      "node c1 idle+not_responding 10.0.0.3\n" "=> address c1 10.0.0.7\n" },
+    { "a node that answers is not lost with an instance from before the other controller was in charge", NULL,
+      C1_UP
+      "slurm restarts\n" "instance i1 terminated\n" "node c1 idle 10.0.0.7\n" "=>\n"
+      "=>\n"
+      "node c1 idle+not_responding 10.0.0.7\n" "=> down c1 lost Ended; force c1\n" },
+    { "nor does such an instance count against the one that has its address now", NULL,
+      C1_UP
+      "slurm restarts\n" "instance i1 unlisted\n"
+      "instance i7 running node=c1 address=10.0.0.1 by=backup\n" "=>\n"
+      "=>\n" },
+    { "a parked instance that the other controller has started is taken back", "on_suspend = \"stop\";",
+      "instance i7 stopped node=c1\n" "node c1 idle+powered_down\n" "=> stop i7\n"
+      "answer ok\n" "=>\n"
+      "slurm restarts\n" "instance i7 running address=10.0.0.7\n" "node c1 idle 10.0.0.7\n" "=>\n"
+      "wait 20\n" "=>\n" },
 };
 // clang-format on
 
