@@ -78,13 +78,13 @@ def test_an_ordinary_user_is_told_what_slurm_shows(cluster):
     for folder in (cluster.folder, *cluster.folder.parents[:2]):
         folder.chmod(0o755)
     user.append(shutil.copy(SCLOUD, cluster.folder / "program"))
-    cluster.state_dir.chmod(0)
     cloud.sell_out()
     code, job = cloud.codes["capacity"], cluster.sbatch()
     cluster.wait_told(job, code)
     cluster.wait_nodes("c[1-4]", "down", "powered_down", reason=code)
     cluster.wait_job(job, "PENDING")
 
+    cluster.state_dir.chmod(0)
     secret = cluster.folder / "secret.conf"
     shutil.copy(cluster.scloud_conf, secret)
     secret.chmod(0)
