@@ -154,8 +154,10 @@ static void finish_failing(struct pass *pass, struct slot *slot)
     bool down = slot->state & NODE_DOWN, asked_off = slot->state & NODE_POWER_DOWN;
     if (down && slot->author == REASON_SCLOUD && is_liftable(slot)) {
         memo->held = slot->phase == PHASE_OFF && !asked_off;
-        if (slot->phase != PHASE_OFF && !asked_off)
+        if (slot->phase != PHASE_OFF && !asked_off) {
+            give_placeholder(pass, slot);
             update_slurm(pass, SLURM_POWER_DOWN_FORCE, slot->name, str_or(memo->cause, slot->node->reason));
+        }
         if (!memo->held)
             wake_soon(pass, memo->failed_at);
     } else if (memo->cause && !memo->held && pass->now < memo->hold_until && is_resting(slot)) {

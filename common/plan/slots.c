@@ -9,6 +9,14 @@ static enum phase phase_of(unsigned state)
     return state & (NODE_POWERING_DOWN | NODE_POWERED_DOWN | NODE_FUTURE) ? PHASE_OFF : PHASE_UP;
 }
 
+static enum reason_author author_of(const struct slot *slot)
+{
+    /* An administrator's POWER_UP erases the Reason of a node that we hold, and leaves it DOWN. */
+    if (!slot->node->reason && (slot->state & NODE_DOWN) && slot->memo->cause && !slot->memo->admin_down)
+        return REASON_SCLOUD;
+    return reason_author(slot->node->reason);
+}
+
 static struct slot *obtain_slot(struct pass *pass, const char *name)
 {
     struct slot *slot = strmap_get(&pass->slot_by_name, name);
@@ -22,7 +30,7 @@ static struct slot *obtain_slot(struct pass *pass, const char *name)
     if (slot->node) {
         slot->state = slot->node->state;
         slot->phase = phase_of(slot->state);
-        slot->author = reason_author(slot->node->reason);
+        slot->author = author_of(slot);
     }
     const struct pool *pool = config_pool_of(pass->catalog->config, name);
     slot->pool = pool ? strmap_get(&pass->pool_by_name, pool->name) : NULL;

@@ -1,5 +1,5 @@
 """What an administrator decides stands, and the log stays short enough to read."""
-from support.waiting import stays
+from support.waiting import stays, wait_until
 
 
 def test_an_administrators_down_and_drain_are_never_undone(cluster):
@@ -36,6 +36,10 @@ def test_pause_and_release(cluster):
     assert "nosuch" in cluster.scloud("pause", "nosuch", status=2).stderr
     cluster.scloud("pause", "cpu")
     cluster.wait_nodes("c[2-3]", "down", reason="scloud:limit Paused")
+    # Slurm erases the Reason of a node that it powers up, even one that is DOWN.
+    cluster.power_up("c3", wait=False)
+    wait_until(lambda: cluster.controller_log("powering down node c3"), timeout=60)
+    cluster.wait_node("c3", "down", "powered_down", reason="scloud:limit Paused")
     waiting = cluster.spawn("srun", "-w", "c2", "true")
 
     cluster.kill_worker()

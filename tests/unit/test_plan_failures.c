@@ -14,7 +14,7 @@ static const struct scene_row rows[] = {
       "job 5 pending - restarts=1\n" "=>\n"
       "wait 16\n" "=> resume c1\n" },
     { "an interrupted failure is finished", NULL,
-      "node c1 down+powering_up | scloud:capacity No: x\n" "=> force c1\n" },
+      "node c1 down+powering_up 127.255.255.255 | scloud:capacity No: x\n" "=> force c1\n" },
     { "a hold is rebuilt from its Reason", NULL,
       "node c1 down+powered_down | scloud:capacity No: x\n" "=>\n"
       "busy\n" "wait 19\n" "=> resume c1\n" },

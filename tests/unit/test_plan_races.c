@@ -14,6 +14,14 @@ static const struct scene_row rows[] = {
     { "a worker stays for a node that is DOWN while it powers up, since it may be resumed", NULL,
       "node c1 down+powering_up | mine\n" "=>\n"
       "busy\n" },
+    { "a hold is still ours when a power-up has erased its Reason", NULL,
+      "node c1 down+powered_down | scloud:capacity Full: no room\n" "=>\n"
+      "node c1 down+powering_up\n" "=> placeholder c1; force c1\n"
+      "says scloud:capacity Full: no room\n" },
+    { "an administrator's DOWN is still theirs when a power-up has erased its Reason", NULL,
+      "node c1 down+powered_down | scloud:capacity Full: no room\n" "=>\n"
+      "node c1 down+powered_down | mine\n" "=>\n"
+      "node c1 down+powering_up\n" "=>\n" },
     { "Slurm's drain of a small instance does not outlive it", NULL,
       "node c1 idle+drain+powered_down | Low RealMemory\n" "=> resume c1\n" },
     { "an administrator's drain of a small instance is theirs", NULL,
