@@ -38,7 +38,7 @@ static int deliver(struct request *request, const char *config_flag)
     if (submission != SUBMIT_RECORDED)
         log_error(config ? config->log_file : NULL, "hook", &err);
     if (submission == SUBMIT_FAILED && request->kind == REQUEST_RESUME)
-        fail_unserved_nodes(config, request->nodes, &err);
+        fail_unserved_nodes(config, path, request->nodes, &err);
     return submission == SUBMIT_FAILED;
 }
 

@@ -7,6 +7,7 @@
 #include "util/clock.h"
 #include "util/text.h"
 #include "worker/log.h"
+#include "worker/state_dir.h"
 
 static const double WORKER_PATIENCE = 4, POWER_DOWN_PATIENCE = 30;
 
@@ -104,7 +105,8 @@ static void fail_nodes(struct rescue *rescue)
     keep_down(rescue);
 }
 
-void fail_unserved_nodes(const struct config *config, const char *hostlist, const struct error *cause)
+void fail_unserved_nodes(const struct config *config, const char *config_path, const char *hostlist,
+                         const struct error *cause)
 {
     auto_slurm struct slurm *slurm = slurm_open(config ? config->slurm_bin_dir : NULL);
     auto_strvec struct strvec names = { 0 };
@@ -113,6 +115,9 @@ void fail_unserved_nodes(const struct config *config, const char *hostlist, cons
     struct rescue rescue = { slurm, config ? config->log_file : NULL, .reason = reason_format(&err, 0) };
 
     clock_sleep(WORKER_PATIENCE);
+    /* It has the last good configuration, and its cloud may take longer than that to give an address. */
+    if (!config && worker_is_announced(config_path))
+        return;
     if (hostlist_expand(hostlist, &names, &err) < 0 ||
         slurm_read_view(slurm, JOBS_ON_NODES, &rescue.view, &err) < 0)
         log_error(rescue.log_file, "hook", &err);

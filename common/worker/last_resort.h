@@ -4,4 +4,5 @@
 
 /* Wait a few seconds, in case a worker is alive after all. Then fail with 'cause' those nodes on the list
  * that are still powering up with no address and no running job. 'config' is NULL if it could not be read. */
-void fail_unserved_nodes(const struct config *config, const char *hostlist, const struct error *cause);
+void fail_unserved_nodes(const struct config *config, const char *config_path, const char *hostlist,
+                         const struct error *cause);

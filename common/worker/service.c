@@ -197,10 +197,12 @@ static bool look_at_files(struct service *service)
     /* The file may have been replaced before it was first looked at. */
     bool outdated =
         hash_file_status(HASH_START, program) != service->program_seen || process_program_is_deleted();
-    bool upgraded = outdated && access(program, X_OK) == 0;
+    bool due = reload_config(service);
+    /* The new program could not start on a broken configuration. */
+    bool upgraded = outdated && access(program, X_OK) == 0 && !service->config_error.cls;
     if (upgraded || worker_lock_is_claimed(service->lock))
         plan_hand_over(service, HAND_OVER_PATIENCE);
-    return reload_config(service);
+    return due;
 }
 
 static bool must_hand_over(const struct service *service)
@@ -290,10 +292,10 @@ static int begin(struct service *service, struct config *config, struct error *e
         (service->bell = bell_listen(config->state_dir, err)) < 0 || !(service->runner = runner_create(err)))
         return -1;
     use_config(service, config);
-    service->files_seen = files_digest(config);
+    reload_config(service); /* a keeper starts its worker on the last good one */
     service->program_seen = hash_file_status(HASH_START, service->options->program);
-    auto_free char *host = short_host_name(), *stamp = config_stamp(config);
-    service->worker = worker_create(&ports, host, config, stamp, seed, err);
+    auto_free char *host = short_host_name(), *stamp = config_stamp(service->config);
+    service->worker = worker_create(&ports, host, service->config, stamp, seed, err);
     return service->worker ? 0 : -1;
 }
 
@@ -309,6 +311,7 @@ enum service_end service_run(struct config *config, int lock, const struct servi
 {
     struct service service = { .options = options, .lock = lock, .bell = -1, .signals = -1 };
     auto_free char *pid_file = xasprintf("%s/worker.pid", config->state_dir);
+    auto_close int announcement = worker_announce(config->path);
     write_pid_file(pid_file, !options->forever);
     enum service_end end = begin(&service, config, err) < 0 ? SERVICE_FAILED : serve(&service);
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "slurm/slurm.h"
+#include "util/file.h"
 #include "util/text.h"
 
 static int fail_at(const char *path, struct error *err)
@@ -138,6 +139,30 @@ bool worker_is_alive(const char *state_dir)
     auto_free char *path = lock_path(state_dir);
     auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
+    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+/* Each file in the folder has a byte of its own. */
+static int open_config_folder(const char *config_path, off_t *byte)
+{
+    auto_free char *folder = path_beside(config_path, ".");
+    *byte = (off_t)(hash_str(HASH_START, basename(config_path)) % INT32_MAX);
+    return open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+int worker_announce(const char *config_path)
+{
+    off_t byte;
+    int fd = open_config_folder(config_path, &byte);
+    if (fd >= 0)
+        set_lock(fd, F_OFD_SETLK, F_RDLCK, byte);
+    return fd;
+}
+
+bool worker_is_announced(const char *config_path)
+{
+    struct flock lock = { .l_type = F_WRLCK, .l_len = 1 };
+    auto_close int fd = open_config_folder(config_path, &lock.l_start);
     return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 

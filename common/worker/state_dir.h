@@ -21,6 +21,11 @@ bool worker_relock(int lock);
 bool worker_lock_was_replaced(const char *state_dir, int lock);
 bool worker_is_alive(const char *state_dir);
 
+/* Without a good configuration a hook cannot find state_dir, so the worker also shows itself by a lock on the
+ * configuration's folder. Returns the descriptor that holds it, or -1. */
+int worker_announce(const char *config_path);
+bool worker_is_announced(const char *config_path);
+
 /* Returns a descriptor that becomes readable when the bell is rung, or -1 with 'err' set. */
 int bell_listen(const char *state_dir, struct error *err);
 void bell_silence(int bell);

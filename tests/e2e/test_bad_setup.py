@@ -3,6 +3,8 @@ import contextlib
 
 import pytest
 
+from support import BUILD
+from support.cluster import HOOKS
 from support.waiting import stays, wait_until
 
 
@@ -70,6 +72,25 @@ def test_a_live_worker_takes_a_changed_configuration_and_outlasts_a_broken_one(c
     cluster.wait_instances("c[1-2]")
     assert cluster.worker_pids() == worker
     busy.finish()
+
+
+def test_the_last_good_configuration_outlasts_a_crash_an_upgrade_and_a_slow_cloud(cluster):
+    cluster.run("cp", "-R", *(BUILD / name for name in ("bin", "sbin")), ".")
+    hooks = {key: cluster.hook(cluster.folder / "sbin" / name) for key, name in HOOKS.items()}
+    cloud = cluster.start("ec2", policy={"poll_interval": 600}, slurm=hooks)
+    cluster.power_up("c1")
+    cluster.scloud_conf.write_text("pools = {\n")
+    wait_until(lambda: cluster.logged("last good configuration"))
+    cluster.kill_worker(keeper_too=False)
+    wait_until(lambda: len(cluster.logged("last good configuration")) == 2)
+    (cluster.folder / "bin" / "scloud").touch()
+
+    cloud.hold("create", carried_out=False)
+    srun = cluster.spawn("srun", "-w", "c2", "true")
+    wait_until(lambda: cloud.held("create"))
+    stays(lambda: cluster.node("c2").matches("powering_up", "!down"), 6)  # longer than the hook waits
+    cloud.release()
+    srun.finish()
 
 
 def test_a_cloud_taken_out_of_the_configuration_is_watched_until_it_is_empty(cluster):
