@@ -55,7 +55,9 @@ void fail_node(struct pass *pass, struct slot *slot, const struct error *cause, 
     /* Slurm contacts every node of a job that it ends. */
     if (slot->phase == PHASE_BOOTING)
         give_placeholder(pass, slot);
-    ptrvec_foreach(const struct slurm_job, job, &slot->jobs) {
+    auto_ptrvec struct ptrvec jobs = { 0 };
+    jobs_ending_with(pass, slot, &jobs);
+    ptrvec_foreach(const struct slurm_job, job, &jobs) {
         if (strmap_get(&pass->prepared_jobs, job->id))
             continue;
         strmap_put(&pass->prepared_jobs, job->id, job);
@@ -117,8 +119,9 @@ static bool is_liftable(const struct slot *slot)
 
 static bool is_resting(const struct slot *slot)
 {
-    unsigned busy =
-        NODE_DRAIN | NODE_POWER_UP | NODE_POWER_DOWN | NODE_RESERVED | NODE_COMPLETING | NODE_REBOOT;
+    /* A reserved node is left alone only until it fails, or its job would fail on it again and again. */
+    unsigned busy = NODE_DRAIN | NODE_POWER_UP | NODE_POWER_DOWN | NODE_COMPLETING | NODE_REBOOT |
+                    (slot->author == REASON_SCLOUD ? 0 : NODE_RESERVED);
     return slot->phase == PHASE_OFF && (slot->state & NODE_IDLE) && !(slot->state & busy) &&
            !slot->jobs.count;
 }

@@ -44,9 +44,27 @@ static void tell_job(struct pass *pass, const struct slot *slot, const char *id,
     memo->offered_since = 0;
 }
 
+void jobs_ending_with(const struct pass *pass, const struct slot *slot, struct ptrvec *jobs)
+{
+    ptrvec_foreach(const struct slurm_job, job, &slot->jobs) {
+        ptrvec_add(jobs, job);
+        /* The parts have consecutive ids. */
+        for (int number = job->leader; number > 0; number++) {
+            auto_free char *id = xasprintf("%d", number);
+            const struct slurm_job *part = strmap_get(&pass->job_by_id, id);
+            if (!part || part->leader != job->leader)
+                break;
+            if (part != job)
+                ptrvec_add(jobs, part);
+        }
+    }
+}
+
 void tell_jobs(struct pass *pass, const struct slot *slot, const char *reason, bool failed_boot)
 {
-    ptrvec_foreach(const struct slurm_job, job, &slot->jobs)
+    auto_ptrvec struct ptrvec jobs = { 0 };
+    jobs_ending_with(pass, slot, &jobs);
+    ptrvec_foreach(const struct slurm_job, job, &jobs)
         tell_job(pass, slot, job->id, reason, failed_boot);
     if (slot->jobs.count > 0 || slot->phase == PHASE_BOOTING)
         return;

@@ -198,6 +198,8 @@ size_t batch_allowance(struct pass *pass, const struct site *site, size_t wanted
 void plan_launches(struct pass *pass);
 
 /* jobs.c */
+/* Those that Slurm ends with the node: its own, and the other parts of any that is heterogeneous. */
+void jobs_ending_with(const struct pass *pass, const struct slot *slot, struct ptrvec *jobs);
 void tell_jobs(struct pass *pass, const struct slot *slot, const char *reason, bool failed_boot);
 void follow_jobs(struct pass *pass);
 NEVER_NULL struct job_memo *remember_job(struct pass *pass, const struct slurm_job *job);

@@ -118,7 +118,7 @@ static bool never_fits(const struct slurm_job *job, const struct strmap *reaches
         if (!reach || !find_misfit(job, name, reach, cause))
             return false;
     }
-    return names.count > 0 && !job->heterogeneous;
+    return names.count > 0 && !job->leader;
 }
 
 static bool waits_for_nodes(const struct slurm_job *job)

@@ -109,7 +109,7 @@ static int read_job(char *const *fields, struct slurm_job *job, struct error *er
     job->batch = count_in(fields[AT_BatchFlag]);
     job->requeue = count_in(fields[AT_Requeue]);
     job->reboot = count_in(fields[AT_Reboot]);
-    job->heterogeneous = count_in(fields[AT_HetJobID]);
+    job->leader = count_in(fields[AT_HetJobID]);
     job->restarts = count_in(fields[AT_RestartCnt]);
     job->submitted = time_in(fields[AT_SubmitTime]);
     job->eligible = time_in(fields[AT_EligibleTime]);

@@ -143,7 +143,9 @@ int slurm_read_nodes(struct slurm *slurm, struct ptrvec *nodes, struct error *er
     return -1;
 }
 
-int slurm_read_jobs(struct slurm *slurm, enum job_scope scope, struct ptrvec *jobs, struct error *err)
+/* Adds to 'jobs'. 'ids' is an option that picks some, or NULL. */
+static int list_jobs(const struct slurm *slurm, enum job_scope scope, const char *ids, struct ptrvec *jobs,
+                     struct error *err)
 {
     auto_child_result struct child_result result = { 0 };
     auto_ptrvec struct ptrvec listed = { 0 };
@@ -151,7 +153,7 @@ int slurm_read_jobs(struct slurm *slurm, enum job_scope scope, struct ptrvec *jo
     auto_free char *format = slurm_job_format(mark.text);
     /* Naming the states would miss a running job that has a flag, such as SIGNALING. */
     const char *states = scope == JOBS_ALL ? "--states=all" : NULL;
-    const char *words[] = { "squeue", "-a", "-h", "--local", "--noconvert", "-O", format, states, NULL };
+    const char *words[] = { "squeue", "-a", "-h", "--local", "--noconvert", "-O", format, states, ids, NULL };
     if (ask(slurm, words, "", &result, err) < 0 ||
         slurm_parse_jobs(strbuf_str(&result.output), mark.text, &listed, err) < 0)
         return -1;
@@ -162,6 +164,52 @@ int slurm_read_jobs(struct slurm *slurm, enum job_scope scope, struct ptrvec *jo
             slurm_job_free(job);
     }
     return 0;
+}
+
+/* squeue folds a requeued task into the line of those that its array has yet to start. With -r it prints a
+ * line for every task, of which there may be millions, so that is asked for the ids alone. */
+static int add_folded_tasks(const struct slurm *slurm, struct ptrvec *jobs, struct error *err)
+{
+    enum {
+        IDS_AT_ONCE = 5000
+    };
+    auto_strmap struct strmap seen = { 0 };
+    auto_strvec struct strvec folded = { 0 };
+    auto_child_result struct child_result result = { 0 };
+    bool any = false;
+    ptrvec_foreach(const struct slurm_job, job, jobs) {
+        strmap_put(&seen, job->id, job);
+        any |= strchr(job->label, '[') != NULL;
+    }
+    const char *words[] = { "squeue", "-a", "-h", "--local", "-r", "--states=all", "-o", "%A", NULL };
+    if (!any)
+        return 0;
+    if (ask(slurm, words, "", &result, err) < 0)
+        return -1;
+    for (const char *line = strbuf_str(&result.output); *line; line += *line == '\n') {
+        auto_free char *id = xstrndup(line, strcspn(line, "\n"));
+        line += strlen(id);
+        if (*id && !strmap_get(&seen, id)) {
+            strmap_put(&seen, id, id);
+            strvec_adopt(&folded, take(id));
+        }
+    }
+    for (size_t from = 0; from < folded.count; from += IDS_AT_ONCE) {
+        size_t count = folded.count - from < IDS_AT_ONCE ? folded.count - from : IDS_AT_ONCE;
+        auto_free char *list = strvec_join(&(struct strvec){ folded.items + from, count }, ",");
+        auto_free char *option = xasprintf("--jobs=%s", list);
+        if (list_jobs(slurm, JOBS_ALL, option, jobs, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int slurm_read_jobs(struct slurm *slurm, enum job_scope scope, struct ptrvec *jobs, struct error *err)
+{
+    if (list_jobs(slurm, scope, NULL, jobs, err) == 0 && add_folded_tasks(slurm, jobs, err) == 0)
+        return 0;
+    slurm_jobs_release(jobs);
+    return -1;
 }
 
 int slurm_read_view(struct slurm *slurm, enum job_scope scope, struct slurm_view *view, struct error *err)

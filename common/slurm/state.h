@@ -54,7 +54,8 @@ struct slurm_job {
     char *user, *account;
     char *admin_comment; /* whole, even if it has several lines */
     struct strvec nodes;
-    bool batch, requeue, reboot, heterogeneous;
+    bool batch, requeue, reboot;
+    int leader; /* of a heterogeneous job, the id of its first part; otherwise 0 */
     int restarts;
     double submitted, eligible, started, ended; /* 0 where Slurm has none */
     int cpus;                                   /* in all: held, or asked for */

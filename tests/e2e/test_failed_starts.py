@@ -164,3 +164,17 @@ def test_a_paused_pool_tries_again_with_one_node(cluster):
     cluster.guests.silent.clear()
     cluster.guests.boot(trial)
     cluster.wait_nodes("c[1-4]", "up")
+
+
+def test_requeued_tasks_of_an_unfinished_array_are_told_and_hurried(cluster):
+    # squeue folds them into the line of the tasks that have yet to start.
+    cloud = cluster.start("ec2", policy={"quiet_period": 600, "max_quiet_period": 600},
+                          slurm={"AuthInfo": f"socket={cluster.folder}/munge.sock,cred_expire=900"})
+    cloud.sell_out()
+    array = cluster.sbatch("--array=1-6%2")
+    for task in (f"{array}_1", f"{array}_2"):
+        cluster.wait_job(task, "PENDING", restarts=1)
+        cluster.wait_told(task, "scloud:capacity")
+    cloud.restore()
+    cluster.scloud("release")
+    cluster.wait_job(f"{array}_1", "CONFIGURING", "RUNNING", "COMPLETED")

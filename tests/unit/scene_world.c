@@ -100,6 +100,7 @@ void stage_job(struct stage *stage, const struct statement *statement)
         .admin_comment = xstrdup(statement->text),
         .batch = !number_of(statement, "srun"),
         .requeue = true,
+        .leader = number_of(statement, "leader"),
         .restarts = number_of(statement, "restarts"),
         .submitted = 1,
         .eligible = stage->now + number_of(statement, "delay"),

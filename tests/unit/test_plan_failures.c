@@ -31,6 +31,13 @@ static const struct scene_row rows[] = {
       "node c1 down+powering_up 10.0.0.1 | mine\n" "=>\n"
       "node c1 down+powered_down 10.0.0.1 | ResumeTimeout reached\n" "=> destroy i1\n"
       "answer ok\n" "instance i1 terminated\n" "wait 900\n" "=>\n" },
+    { "a reserved node that has failed is kept DOWN, or its job would fail on it for ever", NULL,
+      "node c1 allocated+reserved+powering_up 10.0.0.9\n" "request pause\n" "=> down c1 limit Paused; force c1\n"
+      "node c1 idle+reserved+powering_down 10.0.0.9 | scloud:limit Paused: so it is\n" "=> down c1 limit Paused\n" },
+    { "all parts of a heterogeneous job are prepared and told when one part's node fails", NULL,
+      "node c1 allocated+powered_down\n" "node c2 allocated+powering_up\n" "request pause\n"
+      "job 7 configuring c1 leader=7\n" "job 8 configuring c2 leader=7\n"
+      "=> comment 8,7; placeholder c[1-2]; down c2 limit Paused; force c2\n" },
     { "a reserved node is not withheld", NULL,
       "node c1 idle+reserved+powered_down\n" "request pause\n" "=>\n" },
     { "the other nodes of a failed job get an address too", NULL,

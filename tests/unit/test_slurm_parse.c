@@ -161,7 +161,7 @@ START_TEST(job_is_read)
     ck_assert_int_eq(job->min_node_memory_mib, jobs_read[_i].min_memory);
     ck_assert_int_eq(job->min_node_gpus, job->min_nodes ? 2 : 0);
     ck_assert(str_eq(job->user, "ann") && !job->account && !job->reason && job->cpus == 6);
-    ck_assert(job->submitted == 100 && job->eligible == 101 && job->started == 0 && !job->heterogeneous);
+    ck_assert(job->submitted == 100 && job->eligible == 101 && job->started == 0 && !job->leader);
 }
 END_TEST
 
