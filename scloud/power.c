@@ -80,13 +80,20 @@ static void give_up_on(struct errand *errand,
     errand->nodes = kept;
 }
 
+/* Slurm has given it a job and is about to power it up, which no flag of its own shows. */
+static unsigned state_of(const struct slurm_node *node)
+{
+    bool claimed = (node->state & NODE_ALLOCATED) && (node->state & NODE_POWERED_DOWN);
+    return node->state | (claimed && !(node->state & NODE_POWERING_UP) ? NODE_POWER_UP : 0);
+}
+
 /* How many of the nodes have any of these flags. */
 static size_t count_with(const struct errand *errand, unsigned flags)
 {
     size_t count = 0;
     strvec_foreach(name, &errand->nodes) {
         const struct slurm_node *node = node_named(errand, name);
-        count += node && (node->state & flags);
+        count += node && (state_of(node) & flags);
     }
     return count;
 }
@@ -257,16 +264,47 @@ static const char *is_busy(const struct errand *errand, const struct slurm_node 
     return busy && !option_given(errand->call, "force") ? "it has jobs; --force ends them" : NULL;
 }
 
+/* Slurm ends a drain when it is told to power the node down, and may end a DOWN. */
+static void restore_holds(struct errand *errand, const struct slurm_view *before)
+{
+    auto_ptrvec struct ptrvec held = { 0 };
+    strvec_foreach(name, &errand->nodes) {
+        const struct slurm_node *node = strmap_get(&before->node_by_name, name);
+        if ((node->state & (NODE_DRAIN | NODE_DOWN)) &&
+            !(node->state & (NODE_POWER_DOWN | NODE_POWERING_DOWN)) &&
+            reason_author(node->reason) == REASON_ADMINISTRATOR)
+            ptrvec_add(&held, node);
+    }
+    if (held.count == 0 || !await_none_with(errand, NODE_POWER_DOWN))
+        return;
+    ptrvec_foreach(struct slurm_node, node, &held) {
+        struct slurm_update update = { node->state & NODE_DOWN ? SLURM_DOWN : SLURM_DRAIN,
+                                       { &node->name, 1 },
+                                       .text = node->reason };
+        struct error err;
+        if (slurm_apply(errand->slurm, before->settings.version, &update, NULL, &err) < 0)
+            errand->status = complain(EXIT_FAILED, "%s", err.text);
+    }
+}
+
 static int run_suspend(const struct invocation *call)
 {
     auto_errand struct errand errand = { 0 };
-    if (!begin(&errand, call, REQUEST_SUSPEND, is_busy))
+    /* A power-up that has been asked for would follow the power-down. */
+    if (!begin(&errand, call, REQUEST_SUSPEND, is_busy) || !await_none_with(&errand, NODE_POWER_UP))
         return errand.status;
+    give_up_on(&errand, is_busy);
     /* A plain power-down waits for jobs, and for a boot to end. */
     unsigned occupied = NODE_ALLOCATED | NODE_COMPLETING | NODE_POWERING_UP;
     tell_slurm(&errand, SLURM_POWER_DOWN_FORCE, occupied, NODE_POWERING_DOWN,
                "powered down by scloud suspend");
     tell_slurm(&errand, SLURM_POWER_DOWN, 0, occupied | NODE_OFF, NULL);
+
+    auto_slurm_view struct slurm_view before = errand.view;
+    errand.view = (struct slurm_view){ 0 };
+    if (!look(&errand))
+        return errand.status;
+    restore_holds(&errand, &before);
     return finish_removal(&errand, REQUEST_SUSPEND);
 }
 
@@ -280,8 +318,9 @@ static const char *has_booted(const struct errand *errand, const struct slurm_no
 static int run_resumefail(const struct invocation *call)
 {
     auto_errand struct errand errand = { 0 };
-    if (!begin(&errand, call, REQUEST_RESUME_FAIL, has_booted))
+    if (!begin(&errand, call, REQUEST_RESUME_FAIL, has_booted) || !await_none_with(&errand, NODE_POWER_UP))
         return errand.status;
+    give_up_on(&errand, has_booted);
     struct error cause;
     error_set_code(&cause, ERR_BOOT, "Abandoned", "an administrator gave up on the boot");
     struct reason reason = reason_format(&cause, 0);

@@ -119,3 +119,25 @@ def test_a_detached_worker_makes_way_for_watch(cluster):
     assert cluster.instances() == before
     watcher.process.terminate()
     watcher.finish()
+
+
+def test_a_power_up_that_slurm_has_yet_to_begin_counts(cluster):
+    # Slurm looks for nodes to power up only so often.
+    cluster.start(slurm={"SlurmctldParameters": "power_save_interval=4,power_save_min_interval=4"})
+    cluster.set_state("c2", "power_up")
+    cluster.by_hand("suspend", "c2")
+    assert cluster.node("c2").matches("!up", "!power_up", "!powering_up")
+
+    cluster.sbatch("-w", "c1")
+    cluster.wait_node("c1", "allocated")
+    assert "c1: up" in cluster.by_hand("resume", "c1").stdout
+
+
+def test_suspend_leaves_an_administrators_drain_and_down_in_place(cluster):
+    cluster.start()
+    cluster.power_up("c[1-2]")
+    cluster.set_state("c1", "drain", "a bad disk")
+    cluster.set_state("c2", "down", "mine")
+    cluster.by_hand("suspend", "c[1-2]")
+    cluster.wait_node("c1", "powered_down", "drain", reason="a bad disk")
+    cluster.wait_node("c2", "powered_down", "down", reason="mine")
