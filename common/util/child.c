@@ -39,6 +39,7 @@ static int spawn(const struct child_request *request, const int stdio[3], pid_t 
     posix_spawn_file_actions_init(&actions);
     for (int fd = 0; fd < 3; fd++)
         posix_spawn_file_actions_adddup2(&actions, stdio[fd], fd);
+    posix_spawn_file_actions_addclosefrom_np(&actions, 3); /* libcurl's sockets do not close themselves */
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);

@@ -247,6 +247,16 @@ static bool needs_queue(const struct worker *worker, const struct world *world)
            worker_now(worker) >= worker->queue_read_at + worker->config->policy.poll_interval;
 }
 
+/* The timer starts a worker each minute on a standby controller too, and that is no news. */
+static bool is_routine_visit(const struct worker *worker, const struct world *world)
+{
+    ptrvec_foreach(const struct request, request, &world->requests) {
+        if (request->kind != REQUEST_RECONCILE)
+            return false;
+    }
+    return world->requests.count > 0 && !worker->has_listed;
+}
+
 static struct step_result step(struct worker *worker, struct world *world)
 {
     struct error err = { 0 };
@@ -255,7 +265,7 @@ static struct step_result step(struct worker *worker, struct world *world)
     if (in_charge == 1)
         in_charge = read_view(worker, world->whole_queue, &err) < 0 ? -1 : is_in_charge(worker, &err);
     note_trouble(worker, &worker->slurm_trouble, in_charge < 0 ? &err : NULL);
-    if (in_charge >= 0)
+    if (in_charge == 1 || (in_charge == 0 && !is_routine_visit(worker, world)))
         note_trouble(worker, &worker->standby, in_charge ? NULL : &err);
     if (in_charge == 0 || !update_catalog(worker)) {
         /* Whoever is in charge may launch what this memory will lack. */

@@ -46,8 +46,10 @@ def test_takeover_and_failback_lose_nothing(cluster, backup):
     cluster.passes()
     assert ids(cluster, "c1,c[3-4]") == both
     # The standby's timer goes on firing.
-    backup.scloud("reconcile", status=None)
+    said = cluster.log(event="standby")
+    assert "in charge" in backup.scloud("reconcile", status=1).stderr
     wait_until(lambda: not backup.worker_alive())
+    assert said and cluster.log(event="standby") == said
 
     cluster.wait_node("c2", "powered_down")
     cluster.power_up("c2")

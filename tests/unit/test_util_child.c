@@ -146,10 +146,24 @@ START_TEST(says_why_there_is_no_result)
 }
 END_TEST
 
+/* libcurl's sockets stay open across exec, and a site's program may start a daemon. */
+START_TEST(passes_on_no_other_descriptor)
+{
+    auto_child_result struct child_result result = { 0 };
+    struct error err = { 0 };
+
+    ck_assert_int_eq(dup2(STDERR_FILENO, 77), 77);
+    ck_assert_int_eq(run_script("test ! -e /proc/self/fd/77", NULL, &result, &err), 0);
+    close(77);
+    ck_assert_int_eq(result.status, 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     add_table(tests, runs_to_the_end, runs);
     add_table(tests, runs_the_same_from_a_hook, runs);
+    tcase_add_test(tests, passes_on_no_other_descriptor);
     tcase_add_test(tests, large_streams_do_not_block);
     tcase_add_test(tests, does_not_wait_for_a_daemon_that_keeps_the_pipes);
     tcase_add_test(tests, endless_output_ends_the_whole_group);
