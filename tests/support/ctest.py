@@ -42,7 +42,7 @@ def declaration(name, item):
     # scripts/test gives CTest six slots a core. End-to-end tests mostly sleep, so they take only one.
     properties = (f'LABELS "{";".join(labels)}" SKIP_RETURN_CODE {ALL_SKIPPED} TIMEOUT 900 '
                   f"PROCESSORS {1 if folder == 'e2e' and not heavy else 3}")
-    if heavy:
+    if heavy or item.get_closest_marker("long"):
         properties += " COST 1000"
     return (f"add_test({name} {' '.join(f'[==[{word}]==]' for word in command)})\n"
             f"set_tests_properties({name} PROPERTIES {properties})\n")

@@ -1,0 +1,124 @@
+"""Jobs keep arriving while clouds refuse at random, scloud is killed and slurmctld restarts.
+
+SCLOUD_SEED picks other faults. It fixes their order, but not what real processes have done by then.
+"""
+import collections
+import os
+import random
+import time
+
+import pytest
+
+from support.waiting import wait_until
+
+ROUNDS, JOBS_A_ROUND = 30, 10
+RESTARTS = {2: "TERM", 7: "KILL", 12: "TERM", 17: "KILL", 22: "TERM"}  # by round
+NODES = "a[01-40],b[01-40],l1"
+
+
+def spoil(cloud, dice):
+    cloud.restore()
+    cloud.set_latency(dice.uniform(0, 0.4))
+    dice.choice([
+        lambda: cloud.sell_out(),
+        lambda: cloud.set_quota(len(cloud.instances()) + 1),
+        lambda: cloud.sell_out(type=dice.choice(cloud.types)),
+        lambda: cloud.refuse("create", dice.choice(["quota", "auth", "config"])),
+        lambda: cloud.refuse("create", dice.choice(["throttled", "outage"]), times=2),
+        lambda: cloud.refuse("delete", dice.choice(["throttled", "outage"]), times=2),
+        lambda: cloud.lose_reply("create"),
+        lambda: cloud.lose_reply("delete"),
+        lambda: cloud.hold("create", carried_out=dice.random() < 0.5),
+        lambda: cloud.break_lists(dice.choice(["error", "garbled", "cut"]), times=2),
+        lambda: cloud.lag_lists(1),
+    ])()
+
+
+def submit(cluster, name, dice):
+    """A round's jobs: one on two nodes, and an array. Each leaves a file as it ends."""
+    script = f"sleep 0.5; touch done/{name}.$SLURM_ARRAY_TASK_ID"
+    options = ["-J", name, "-o", "/dev/null", "-p", dice.choice("ab")]
+    cluster.sbatch(*options, "-N2", script=script)
+    cluster.sbatch(*options, f"--array=2-{JOBS_A_ROUND}", script=script)
+
+
+def provoke_launches(cluster, clouds):
+    """Return as a cloud is asked for an instance, so that the kill falls where it can do most harm.
+
+    Nodes that no job waits for are soon idle, so there are deletes to interrupt as well.
+    """
+    def launches():
+        return sum(len(cloud.calls("create")) for cloud in clouds)
+    before, deadline = launches(), time.monotonic() + 2
+    off = [name for name, node in cluster.nodes().items() if node.matches("idle", "powered_down")]
+    for pool in "ab":
+        if spare := [name for name in off if name.startswith(pool)]:
+            cluster.power_up(spare[-1], wait=False)
+    # Both pools may be quiet, or waiting on an earlier call.
+    wait_until(lambda: launches() > before or time.monotonic() > deadline)
+
+
+def short_jobs(cluster, *options):
+    return cluster.run("squeue", "-h", "-p", "a,b", *options).stdout
+
+
+def restart_controller(cluster, signal):
+    """Slurm itself loses a job that is just arriving, starting or ending, so those are let through first."""
+    for partition in "ab":
+        cluster.scontrol("update", f"partition={partition}", "state=down")  # until the restart
+    wait_until(lambda: not short_jobs(cluster, "-t", "running"))
+    if signal == "KILL":
+        saved, now = cluster.folder / "state" / "job_state", time.time()
+        cluster.sbatch("--hold", "-J", "saved", "-p", "a")
+        wait_until(lambda: saved.exists() and saved.stat().st_mtime > now)
+    cluster.restart_controller(signal=signal)
+
+
+@pytest.mark.long
+def test_three_hundred_jobs_outlast_refusals_kills_and_restarts(cluster):
+    seed = int(os.environ.get("SCLOUD_SEED", 1))
+    print(f"SCLOUD_SEED={seed}")
+    dice = random.Random(seed)
+    (cluster.folder / "done").mkdir()
+    clouds = [cluster.add_pool(name, f"{name}[01-40]", cloud, node_settings="CPUs=4")
+              for name, cloud in (("a", "ec2"), ("b", "command"))]
+    cluster.add_pool("long", "l1", clouds[0])
+    cluster.start(policy={"quiet_period": 1, "max_quiet_period": 2, "orphan_grace": 5},
+                  partitions={"a": "Nodes=a[01-40]", "b": "Nodes=b[01-40]", "long": "Nodes=l1 Default=YES"},
+                  slurm={"SuspendTime": 3, "SlurmdParameters": "config_overrides",
+                         "ResumeProgram": cluster.spy_on("resume")})
+    busy = cluster.busy_node("l1")
+
+    for number in range(ROUNDS):
+        for cloud in clouds:
+            spoil(cloud, dice)
+        submit(cluster, f"round{number}", dice)
+        provoke_launches(cluster, clouds)
+        time.sleep(dice.uniform(0, 0.6))
+        cluster.kill_worker(keeper_too=dice.random() < 0.5)
+        if number in RESTARTS:
+            restart_controller(cluster, RESTARTS[number])
+        cluster.as_slurm("reconcile")  # in place of the timer
+        time.sleep(dice.uniform(0, 0.6))
+    for cloud in clouds:
+        cloud.restore()
+
+    cluster.run("scancel", "-n", "saved")
+    wait_until(lambda: not short_jobs(cluster), "the queue to empty", timeout=180)
+    busy.finish()
+    ends = collections.Counter(job.state for job in cluster.jobs().values() if job.state != "CANCELLED")
+    assert ends == {"COMPLETED": ROUNDS * JOBS_A_ROUND + 1}
+    assert len(list((cluster.folder / "done").iterdir())) == ROUNDS * JOBS_A_ROUND
+
+    cluster.wait_instances("")
+    cluster.wait_nodes(NODES, "idle", "powered_down", "!drain")
+    wait_until(lambda: not cluster.worker_pids(), "the worker to end, with nothing left to watch")
+    hostlists = ",".join(hostlist for _, hostlist in cluster.hook_calls("resume"))
+    requests = collections.Counter(cluster.scontrol("show", "hostnames", hostlists).split())
+    made = collections.Counter(each.node for cloud in clouds for each in cloud.machines.values())
+    assert not made - requests, "these nodes got more instances than Slurm asked for"
+    # No instance failed, so any such verdict was passed on a healthy one.
+    assert [each for each in cluster.log() if each.get("class") in ("lost", "boot")] == []
+    events = collections.Counter(each["event"] for each in cluster.log())
+    print(f"{made.total()} instances, {dict(events)}")
+    assert events["refused"] and events["restart"], "the faults should have been felt"
