@@ -28,6 +28,8 @@ target_link_libraries(driver-probe PRIVATE common)
 add_executable(slurm-probe e2e/slurm_probe.c)
 target_link_libraries(slurm-probe PRIVATE common)
 
+add_subdirectory(simulation)
+
 if(SCLOUD_FUZZ)
     add_subdirectory(fuzz)
 endif()

@@ -1,0 +1,313 @@
+/* model_nodes.c - the model Slurm's nodes: updates, registration, pings and the power-saving loop */
+#include <math.h>
+#include <stdio.h>
+
+#include "model_slurm.h"
+#include "util/text.h"
+
+enum {
+    BASE_STATES = NODE_IDLE | NODE_ALLOCATED | NODE_DOWN,
+    OUT_OF_USE = NODE_DOWN | NODE_DRAIN,
+};
+
+static void notice(struct model_slurm *slurm, struct model_node *node, const char *what)
+{
+    node->changed = ++slurm->moment;
+    if (slurm->notice)
+        slurm->notice(slurm->context, node_index(slurm, node), NULL, what);
+}
+
+static void set_base(struct model_node *node, unsigned base)
+{
+    node->state = (node->state & ~(unsigned)BASE_STATES) | base;
+}
+
+static void clear_flags(struct model_node *node, unsigned flags)
+{
+    node->state &= ~flags;
+    if (!(node->state & OUT_OF_USE))
+        node->claimed = 0;
+}
+
+static void set_reason(const struct model_slurm *slurm, struct model_node *node, const char *reason)
+{
+    snprintf(node->reason, sizeof(node->reason), "%s", reason);
+    node->reason_time = floor(slurm->now);
+}
+
+static void drop_idle_reason(struct model_node *node)
+{
+    if (!(node->state & OUT_OF_USE))
+        node->reason[0] = '\0';
+}
+
+static void set_down(struct model_slurm *slurm, struct model_node *node)
+{
+    set_base(node, NODE_DOWN);
+    node->contacted = node_is_powered(node) && model_job_on(slurm, node);
+    model_evict(slurm, node);
+    clear_flags(node, NODE_COMPLETING);
+}
+
+static void reset_node(struct model_node *node)
+{
+    node->state = NODE_IDLE | NODE_CLOUD | NODE_POWERED_DOWN;
+    node->address[0] = node->reason[0] = node->instance_id[0] = '\0';
+    node->last_busy = 0;
+    node->claimed = 0;
+    node->guest = 0;
+}
+
+void model_add_node(struct model_slurm *slurm, const char *name, int partition)
+{
+    struct model_node *node = &slurm->saved.nodes[slurm->saved.node_count++];
+    snprintf(node->name, sizeof(node->name), "%s", name);
+    node->partition = partition;
+    reset_node(node);
+}
+
+struct model_node *model_node(struct model_slurm *slurm, const char *name)
+{
+    foreach_node(node, slurm) {
+        if (str_eq(node->name, name))
+            return node;
+    }
+    return NULL;
+}
+
+static void finish_power_down(const struct model_slurm *slurm, struct model_node *node)
+{
+    clear_flags(node, NODE_POWERING_DOWN | NODE_INVALID_REG);
+    node->state |= NODE_POWERED_DOWN;
+    node->last_busy = 0;
+    if (slurm->version >= 2311)
+        node->address[0] = node->instance_id[0] = '\0';
+}
+
+static bool resume(struct model_slurm *slurm, struct model_node *node)
+{
+    if (!(node->state & (OUT_OF_USE | NODE_POWERING_DOWN)))
+        return false;
+    if (node->state & NODE_POWERING_DOWN)
+        finish_power_down(slurm, node);
+    if (node->state & NODE_DOWN) {
+        set_base(node, NODE_IDLE | NODE_NOT_RESPONDING);
+        node->last_response = fmax(node->last_response, slurm->now - slurm->slurmd_timeout / 2);
+    }
+    clear_flags(node, NODE_DRAIN);
+    if (node->state & NODE_IDLE)
+        node->last_busy = node->state & NODE_POWERED_DOWN ? 0 : slurm->now;
+    return true;
+}
+
+static void ask_power_down(struct model_slurm *slurm, struct model_node *node, enum slurm_verb verb)
+{
+    if (node->state & NODE_POWERING_DOWN)
+        return;
+    if (verb == SLURM_POWER_DOWN_FORCE)
+        model_evict(slurm, node);
+    if (verb == SLURM_POWER_DOWN_FORCE || (node->state & NODE_DOWN))
+        clear_flags(node, NODE_POWERING_UP);
+    if (verb == SLURM_POWER_DOWN_ASAP)
+        node->state |= NODE_DRAIN;
+    if (slurm->version < 2311)
+        clear_flags(node, NODE_POWERED_DOWN);
+    node->state |= NODE_POWER_DOWN;
+}
+
+bool model_update_node(struct model_slurm *slurm, struct model_node *node, enum slurm_verb verb,
+                       const char *text)
+{
+    bool taken = true;
+    if (verb >= SLURM_DOWN && verb <= SLURM_POWER_DOWN && !str_empty(text))
+        set_reason(slurm, node, text);
+    switch (verb) {
+    case SLURM_ADDRESS:
+        snprintf(node->address, sizeof(node->address), "%s", str_eq(text, node->name) ? "" : text);
+        break;
+    case SLURM_INSTANCE:
+        snprintf(node->instance_id, sizeof(node->instance_id), "%s", text);
+        break;
+    case SLURM_DOWN:
+        set_down(slurm, node);
+        break;
+    case SLURM_DRAIN:
+        if (node->state & (NODE_POWERED_DOWN | NODE_POWERING_UP))
+            model_evict(slurm, node);
+        node->state |= NODE_DRAIN;
+        break;
+    case SLURM_RESUME:
+        taken = resume(slurm, node);
+        break;
+    case SLURM_POWER_UP:
+        if (node->state & (NODE_POWERED_DOWN | NODE_POWERING_UP))
+            node->state |= NODE_POWERED_DOWN | NODE_POWER_UP;
+        return true;
+    default:
+        ask_power_down(slurm, node, verb);
+        node->changed = ++slurm->moment;
+        return true;
+    }
+    if (verb >= SLURM_DOWN)
+        node->changed = ++slurm->moment;
+    drop_idle_reason(node);
+    return taken;
+}
+
+static void return_to_service(struct model_slurm *slurm, struct model_node *node)
+{
+    bool was_silent = str_eq(node->reason, "Not responding");
+    if (!(node->state & NODE_DOWN) || slurm->return_to_service < (was_silent ? 1 : 2))
+        return;
+    set_base(node, NODE_IDLE);
+    clear_flags(node, 0);
+    drop_idle_reason(node);
+    node->last_busy = slurm->now;
+    notice(slurm, node, "returns to service");
+}
+
+void model_register(struct model_slurm *slurm, struct model_node *node, struct guest guest)
+{
+    if (node->removed || (node->state & NODE_POWERING_DOWN) ||
+        ((node->state & NODE_POWERING_UP) && guest.booted_at < floor(node->asked_at)))
+        return;
+    bool was_booting = !node_is_powered(node);
+    if (was_booting)
+        node->last_busy = slurm->now;
+    clear_flags(node, NODE_POWERING_UP | NODE_POWERED_DOWN | NODE_NOT_RESPONDING | NODE_INVALID_REG);
+    node->last_response = slurm->now;
+    if (slurm->version >= 2311)
+        snprintf(node->address, sizeof(node->address), "%s", guest.address);
+    node->guest = slurm->reach(slurm->context, node_index(slurm, node)).boot;
+    notice(slurm, node, guest.too_small ? "registers with too little memory" : "registers");
+    if (!guest.too_small) {
+        return_to_service(slurm, node);
+        return;
+    }
+    if (!(node->state & OUT_OF_USE)) {
+        node->state |= NODE_DRAIN;
+        set_reason(slurm, node, "Low RealMemory");
+        if (was_booting)
+            model_evict(slurm, node);
+    }
+    node->state |= NODE_INVALID_REG;
+}
+
+static void ping(struct model_slurm *slurm, struct model_node *node)
+{
+    struct guest guest = slurm->reach(slurm->context, node_index(slurm, node));
+    double silence = slurm->now - node->last_response;
+    if (guest.boot) {
+        if ((node->state & NODE_NOT_RESPONDING) || guest.boot != node->guest) {
+            clear_flags(node, NODE_NOT_RESPONDING);
+            node->guest = guest.boot;
+            notice(slurm, node, "responds");
+            node->contacted |= str_eq(node->reason, "Not responding");
+        }
+        if (node->contacted && !(node->state & NODE_INVALID_REG))
+            return_to_service(slurm, node);
+        node->last_response = slurm->now;
+    } else if (silence > slurm->slurmd_timeout && !(node->state & NODE_DOWN)) {
+        if (!node->reason[0])
+            set_reason(slurm, node, "Not responding");
+        node->state |= NODE_NOT_RESPONDING;
+        notice(slurm, node, "is set down for not responding");
+        set_down(slurm, node);
+    } else if (silence > slurm->slurmd_timeout / 3 && !(node->state & NODE_NOT_RESPONDING)) {
+        node->state |= NODE_NOT_RESPONDING;
+        notice(slurm, node, "is not responding");
+    }
+    node->contacted = false;
+}
+
+static bool begins_power_up(struct model_slurm *slurm, struct model_node *node)
+{
+    if (!(node->state & NODE_POWERED_DOWN) || !(node->state & (NODE_ALLOCATED | NODE_POWER_UP)))
+        return false;
+    if (!(node->state & NODE_POWERING_UP))
+        node->power_up = slurm->moment + 1;
+    clear_flags(node, NODE_POWER_UP | NODE_POWERED_DOWN);
+    node->state |= NODE_POWERING_UP | NODE_NOT_RESPONDING;
+    node->asked_at = slurm->now;
+    node->guest = 0;
+    drop_idle_reason(node);
+    notice(slurm, node, "is powering up");
+    return true;
+}
+
+static bool begins_power_down(struct model_slurm *slurm, struct model_node *node)
+{
+    bool asked = node->state & NODE_POWER_DOWN;
+    bool idle =
+        node_is_powered(node) && node->last_busy > 0 && node->last_busy < slurm->now - slurm->suspend_time;
+    if ((node->state & (NODE_ALLOCATED | NODE_COMPLETING | NODE_POWERING_UP | NODE_POWERING_DOWN)) ||
+        !(asked || idle))
+        return false;
+    if (slurm->idle_on_suspend)
+        set_base(node, NODE_IDLE);
+    clear_flags(node, NODE_POWER_DOWN | NODE_POWERED_DOWN | NODE_NOT_RESPONDING |
+                          (asked || slurm->idle_on_suspend ? NODE_DRAIN : 0));
+    node->state |= NODE_POWERING_DOWN;
+    node->suspended_at = slurm->now;
+    node->guest = 0;
+    notice(slurm, node, "is powering down");
+    return true;
+}
+
+static bool times_out(struct model_slurm *slurm, struct model_node *node)
+{
+    if (!(node->state & NODE_POWERING_UP) || slurm->now <= node->asked_at + slurm->resume_timeout)
+        return false;
+    notice(slurm, node, "reaches ResumeTimeout");
+    bool appends = slurm->version >= 2302 && node->reason[0];
+    auto_free char *reason =
+        xasprintf("%s%sResumeTimeout reached", appends ? node->reason : "", appends ? " : " : "");
+    set_reason(slurm, node, reason);
+    node->state |= NODE_POWERED_DOWN;
+    set_down(slurm, node);
+    clear_flags(node, NODE_DRAIN | NODE_POWER_DOWN | NODE_POWERING_UP);
+    node->last_busy = 0;
+    return true;
+}
+
+void model_tick(struct model_slurm *slurm)
+{
+    unsigned resumed = 0, suspended = 0, failed = 0;
+    foreach_node(node, slurm) {
+        unsigned bit = 1U << node_index(slurm, node);
+        if (node->removed)
+            continue;
+        if (begins_power_up(slurm, node))
+            resumed |= bit;
+        else if (begins_power_down(slurm, node))
+            suspended |= bit;
+        else if (times_out(slurm, node))
+            failed |= bit;
+        else if (node_is_powered(node))
+            ping(slurm, node);
+        else if ((node->state & NODE_POWERING_DOWN) &&
+                 slurm->now > node->suspended_at + slurm->suspend_timeout)
+            finish_power_down(slurm, node);
+    }
+    if (suspended)
+        slurm->run_hook(slurm->context, REQUEST_SUSPEND, suspended);
+    if (resumed)
+        slurm->run_hook(slurm->context, REQUEST_RESUME, resumed);
+    if (failed)
+        slurm->run_hook(slurm->context, REQUEST_RESUME_FAIL, failed);
+    model_run_jobs(slurm);
+}
+
+void model_restart(struct model_slurm *slurm)
+{
+    slurm->boot_time = floor(slurm->now);
+    foreach_node(node, slurm)
+        node->last_response = slurm->now;
+}
+
+void model_forget(struct model_slurm *slurm)
+{
+    foreach_node(node, slurm)
+        reset_node(node);
+    slurm->saved.job_count = 0;
+}

@@ -1,0 +1,88 @@
+/* model_view.c - the model Slurm as common/slurm would read it */
+#include "model_slurm.h"
+#include "util/text.h"
+
+static const char *const partition_names[PARTITIONS] = { "first", "second" };
+
+static char *copy_or_null(const char *text)
+{
+    return xstrdup(str_or(text, NULL));
+}
+
+void model_read_nodes(struct model_slurm *slurm, struct ptrvec *nodes)
+{
+    foreach_node(node, slurm) {
+        if (node->removed)
+            continue;
+        struct slurm_node *shown = xcalloc(1, sizeof(*shown));
+        *shown = (struct slurm_node){
+            .name = xstrdup(node->name),
+            .address = copy_or_null(node->address),
+            .reason = copy_or_null(node->reason),
+            .partitions = xstrdup(node->partition < 0 ? NULL : partition_names[node->partition]),
+            .instance_id = copy_or_null(node->instance_id),
+            .state = node->state,
+            .cpus = 1,
+            .memory_mib = 100,
+            .reason_time = node->reason[0] ? node->reason_time : 0,
+        };
+        ptrvec_add(nodes, shown);
+    }
+}
+
+static const char *waiting_reason(const struct model_slurm *slurm, const struct model_job *job)
+{
+    if (job->state != JOB_PENDING)
+        return NULL;
+    return job->held ? "JobHeldAdmin" : job->eligible > slurm->now ? "BeginTime" : "Resources";
+}
+
+static const char *state_name(const struct model_job *job)
+{
+    static const char *const states[] = { "PENDING", "CONFIGURING", "RUNNING", "COMPLETING" };
+    static const char *const ends[] = { NULL, "COMPLETED", "CANCELLED", "NODE_FAIL" };
+    return job->state == JOB_ENDED ? ends[job->end] : states[job->state];
+}
+
+void model_read_jobs(struct model_slurm *slurm, enum job_scope scope, struct ptrvec *jobs)
+{
+    foreach_job(job, slurm) {
+        if (scope == JOBS_ON_NODES && (job->state == JOB_PENDING || job->state == JOB_ENDED))
+            continue;
+        struct slurm_job *shown = xcalloc(1, sizeof(*shown));
+        *shown = (struct slurm_job){
+            .id = xasprintf("%d", job->id),
+            .state = job->state,
+            .state_name = xstrdup(state_name(job)),
+            .reason = xstrdup(waiting_reason(slurm, job)),
+            .partitions = xstrdup(partition_names[job->partition]),
+            .admin_comment = copy_or_null(job->comment),
+            .batch = job->batch,
+            .requeue = true,
+            .restarts = job->restarts,
+            .submitted = job->submitted,
+            .eligible = job->eligible,
+            .started = job->started,
+            .ended = job->ended,
+            .cpus = job->size,
+            .min_nodes = job->size,
+        };
+        shown->label = xstrdup(shown->id);
+        foreach_node(node, slurm) {
+            if (job->nodes >> node_index(slurm, node) & 1)
+                strvec_add(&shown->nodes, node->name);
+        }
+        ptrvec_add(jobs, shown);
+    }
+}
+
+void model_read_partitions(struct model_slurm *slurm, struct ptrvec *partitions)
+{
+    for (int at = 0; at < PARTITIONS; at++) {
+        struct slurm_partition *shown = xcalloc(1, sizeof(*shown));
+        shown->name = xstrdup(partition_names[at]);
+        foreach_node(node, slurm)
+            shown->total_nodes += node->partition == at && !node->removed;
+        ptrvec_add(partitions, shown);
+    }
+}

@@ -1,0 +1,282 @@
+/* simulation.h - the world around the real worker: a Slurm, two clouds, two hosts and an administrator
+ *
+ * All of it follows from one seed. Time is virtual, and passes inside a worker's step too, at each command.
+ * A "moment" is a reading of slurm.moment, and says exactly what came before what.
+ */
+#pragma once
+#include "model_slurm.h"
+#include "util/text.h"
+#include "worker/worker.h"
+
+enum fault {
+    /* Spells of bad weather on one cloud: */
+    FAULT_CAPACITY,
+    FAULT_QUOTA,
+    FAULT_THROTTLED,
+    FAULT_OUTAGE,
+    FAULT_AUTH,
+    FAULT_BAD_REQUEST,
+    FAULT_LOST_REPLY,
+    FAULT_LATE_REPLY,
+    FAULT_REPEATED_CALL,
+    FAULT_LAGGING_LIST,
+    FAULT_PARTIAL_LIST,
+    FAULT_DROPPED_DELETE,
+    FAULT_FAILED_BOOT,
+    /* Spells on the controller: */
+    FAULT_LOST_HOOK,
+    FAULT_FLAKY_SLURM,
+    FAULT_FULL_DISK,
+    /* Single blows: */
+    FAULT_PREEMPTION,
+    FAULT_SILENT_NODE,
+    FAULT_STRAY,
+    FAULT_CRASH,
+    FAULT_LOST_LEDGER,
+    FAULT_RESTART,
+    FAULT_STALE_STATE,
+    FAULT_NO_STATE,
+    FAULT_FAIL_OVER,
+    FAULT_CLOCK_STEP,
+    FAULT_EDIT,
+    FAULT_ADMIN_SLURM,
+    FAULT_ADMIN_SCLOUD,
+    FAULT_COUNT,
+};
+
+enum {
+    CLOUDS = 2, /* the first batches and is idempotent; the second does neither, and refuses late */
+    HOSTS = 2,
+    POOLS = PARTITIONS,
+    PAST_STATES = 4,
+};
+
+struct model_instance {
+    char id[16], node[8], address[24], launch[40], cluster[8], controller[8], pool[8], recipe[17], type[8];
+    int cloud;
+    bool spot;
+    double price, created, visible_at;
+    struct {
+        enum instance_state state;
+        double since;
+    } past[PAST_STATES]; /* newest first */
+    enum instance_state next_state;
+    double next_at; /* 0: it stays as it is */
+    enum error_class fault, next_fault, notice;
+    struct guest guest;
+    double slurmd_at, silent_until; /* slurmd_at is 0 if it never starts */
+    bool registered;
+    /* What only the invariants know: */
+    bool shown_running, foreign, given_up, kept, in_doubt, delete_sent;
+    int omissions;
+    double address_known_at;
+    unsigned long started, power_up; /* the moments of its own start and of the power-up that it is for */
+    unsigned long known[HOSTS]; /* the moment since which that host's ledger must have it; 0 if it need not */
+    bool shown[HOSTS];          /* in a listing that the ledger has yet to store */
+};
+
+struct model_cloud {
+    int stock; /* in a shortage: how many there may be of a scarce type */
+    bool all_types_scarce, login_refused;
+    double lag;
+    double refused_at[2]; /* a small instance, and a large one */
+    int next_address;
+};
+
+/* A call on its way to a cloud or back. It is the 'impl' that the model drivers are given. */
+struct flight {
+    struct simulation *sim;
+    struct host *host;
+    struct call *call;
+    int cloud;
+    unsigned long looked; /* the worker's last look at Slurm before it */
+    double delay;         /* of the reply */
+    bool answered, orphaned;
+};
+
+struct host {
+    const char *name; /* and its state_dir */
+    struct simulation *sim;
+    struct worker *worker;       /* NULL if there is none */
+    struct ledger *ledger;       /* the hooks' */
+    const struct config *config; /* the one that the worker has */
+    bool forever;
+    bool off; /* the whole machine */
+    bool rung, dead, step_disturbed;
+    int fuse; /* the worker dies at this many more commands, calls and commits; 0: never */
+    double wake_at, start_at;
+    unsigned long began, looked, ledger_born; /* moments: the first two are of its latest step */
+    unsigned claims_read, claims_stored;      /* the nodes that it has seen as an administrator's */
+    struct bucket creates[CLOUDS], instances[CLOUDS];
+};
+
+struct pool_plan {
+    int nodes, cloud, cap, image, types;
+    double budget;
+    bool spot, fallback, stops, job_tags;
+};
+
+/* What scloud.conf is written from. */
+struct site_plan {
+    struct pool_plan pools[POOLS];
+    double budget;
+    int cluster, alias; /* 'alias' renames the clouds */
+    bool cancels;
+    int concurrent_creates;
+    struct rate instances;
+    double poll_interval, orphan_grace, quiet_period;
+    int max_boot_failures, max_job_attempts;
+};
+
+struct tally {
+    long steps, calls, jobs, faults;
+    double seconds;
+};
+
+struct simulation {
+    uint64_t random;
+    double now, clock_error; /* the controller's wall clock is their sum */
+    struct ptrvec timers, instances, flights, hooks;
+    struct model_slurm slurm;
+    struct slurm_state old_state;
+    double slurm_down_until;
+    struct model_cloud clouds[CLOUDS];
+    double spells[CLOUDS]
+                 [FAULT_COUNT]; /* when each ends; those on the controller are under the first cloud */
+    struct host hosts[HOSTS], *active, *stepping;
+    bool has_backup;
+    struct site_plan site;
+    struct config *config;
+    int boots;
+
+    /* For the invariants: */
+    double disturbed_until; /* scloud could not be expected to act before */
+    double failed_at[MOST_JOBS];
+    int failed_restarts[MOST_JOBS];
+    unsigned reported_duplicates;
+    unsigned long edited, rewound, clock_stepped, paused[POOLS];
+    unsigned long restrained, released; /* the latest pause or keep, and the latest release */
+    bool taken_over, renamed, disk_was_full, boots_may_fail;
+
+    const char *broken; /* the name of the first invariant to fail */
+    bool telling;
+    uint64_t digest; /* of all that happened */
+    struct tally tally;
+};
+
+/* world.c */
+double chance(struct simulation *sim); /* from 0 up to 1 */
+double between(struct simulation *sim, double least, double most);
+int one_of(struct simulation *sim, int count);
+bool one_in(struct simulation *sim, int count);
+typedef void timer_action(struct simulation *sim, void *subject, unsigned number);
+void after(struct simulation *sim, double seconds, timer_action *action, void *subject, unsigned number);
+double next_timer(const struct simulation *sim);
+void pass_time_until(struct simulation *sim, double time); /* runs all but the workers */
+PRINTF_LIKE(3, 4)
+void print_story_line(const struct simulation *sim, const char *who, const char *format, ...);
+#define tell(sim, ...) ((sim)->telling ? print_story_line(sim, __VA_ARGS__) : (void)0)
+PRINTF_LIKE(3, 4) void violate(struct simulation *sim, const char *invariant, const char *format, ...);
+void note_in_digest(struct simulation *sim, const char *text);
+
+static inline bool in_spell(const struct simulation *sim, int cloud, enum fault fault)
+{
+    return sim->now < sim->spells[cloud][fault];
+}
+
+static inline bool slurm_is_up(const struct simulation *sim)
+{
+    return sim->now >= sim->slurm_down_until;
+}
+
+static inline int host_index(const struct host *host)
+{
+    return (int)(host - host->sim->hosts);
+}
+
+/* site.c */
+void draw_site(struct simulation *sim);
+void edit_site(struct simulation *sim);
+void write_config(struct simulation *sim);
+void submit_job(struct simulation *sim, void *unused, unsigned endless);
+
+/* model_instances.c */
+static inline enum instance_state state_of(const struct model_instance *instance)
+{
+    return instance->past[0].state;
+}
+
+static inline bool is_alive(const struct model_instance *instance)
+{
+    return state_of(instance) == INSTANCE_PENDING || state_of(instance) == INSTANCE_RUNNING;
+}
+
+struct model_instance *add_instance(struct simulation *sim, int cloud, const char *node);
+void power_on(struct simulation *sim, struct model_instance *instance, enum error_class late_refusal);
+void power_off(struct simulation *sim, struct model_instance *instance, enum instance_state end);
+void tick_instances(struct simulation *sim);
+struct guest reach_guest(void *context, int node_at);
+struct model_instance *instance_of_boot(struct simulation *sim, int boot); /* or NULL */
+
+/* model_cloud.c */
+const struct driver *model_driver(const char *name);
+
+/* host.c */
+void watch_commits(struct simulation *sim); /* of every ledger opened from now on */
+void release_page_caches(void);
+void copy_blank_ledger(const struct host *host);
+bool submit_request(struct simulation *sim, struct host *host, struct request request);
+void run_hook(void *context, enum request_kind kind, unsigned nodes);
+void step_worker(struct host *host);
+void end_worker(struct host *host);
+void remove_ledger(struct host *host, bool corrupt);
+void forget_what_was_known(struct host *host);
+
+/* ports.c */
+struct worker_ports host_ports(struct host *host);
+bool survives(struct host *host); /* one more command, call or commit */
+void end_flight(struct flight *flight);
+
+/* faults.c */
+extern const char *const fault_names[FAULT_COUNT];
+void strike(struct simulation *sim, void *unused, unsigned fault);
+void disturb(struct simulation *sim, double seconds);
+void end_faults(struct simulation *sim);
+
+/* administrator.c */
+void command_slurm(struct simulation *sim);
+void command_scloud(struct simulation *sim);
+void undo_commands(struct simulation *sim);
+
+/* safety.c: what is always true */
+void check_call(struct flight *flight);
+void check_removal(const struct flight *flight, const struct model_instance *instance);
+void check_launch(const struct flight *flight, struct model_instance *instance);
+void check_node_update(struct host *host, struct model_node *node, enum slurm_verb verb, const char *text);
+void check_job_update(struct host *host, const struct model_job *job, enum slurm_verb verb, const char *text);
+void check_time_out(struct simulation *sim, struct model_node *node);
+void check_silence(struct simulation *sim, const struct model_node *node);
+void check_delays(struct simulation *sim);
+void note_claims(struct host *host);
+void lift_restraints(struct simulation *sim);
+void note_event(struct host *host, const struct event *event);
+
+/* settling.c: what must come true once faults stop. Each says what is not yet so, or returns false. */
+bool find_mismatch(struct simulation *sim, struct error *what);
+bool find_leftover(struct simulation *sim, struct error *what);
+bool is_out_of_sight(const struct simulation *sim, const struct model_instance *instance);
+
+/* run.c */
+struct scenario {
+    uint64_t seed;
+    unsigned faults; /* a bit for each that may be drawn */
+    int length;      /* 1 or more: how many times longer the faults go on */
+    bool telling;
+};
+void simulation_begin(struct simulation *sim, uint64_t seed);
+void simulation_advance(struct simulation *sim, double seconds);
+void simulation_end(struct simulation *sim);
+void run_scenario(struct simulation *sim, const struct scenario *scenario);
+
+/* soak.c */
+bool soak(long passes);
