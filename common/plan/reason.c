@@ -8,6 +8,7 @@
 #define PREFIX "scloud:"
 #define RETRY "; retry at "
 #define SEPARATOR " | "
+#define TIMED_OUT "ResumeTimeout reached"
 
 struct reason reason_format(const struct error *cause, double retry_at)
 {
@@ -68,10 +69,13 @@ enum reason_author reason_author(const char *text)
         return REASON_NONE;
     if (reason_parse(text, &cause))
         return cause.cls == ERR_HEALTH ? REASON_ADMINISTRATOR : REASON_SCLOUD;
-    if (str_eq(text, "ResumeTimeout reached") || str_eq(text, "Not responding : ResumeTimeout reached"))
+    /* From 23.02 each time-out is added to whatever Reason there was. */
+    const char *added = strstr(text, " : " TIMED_OUT);
+    auto_free char *first = xstrndup(text, added ? (size_t)(added - text) : strlen(text));
+    if (str_eq(first, TIMED_OUT))
         return REASON_SLURM_TIMEOUT;
-    if (str_eq(text, "Not responding") || str_eq(text, "Node unexpectedly rebooted"))
-        return REASON_SLURM;
+    if (str_eq(first, "Not responding") || str_eq(first, "Node unexpectedly rebooted"))
+        return added ? REASON_SLURM_TIMEOUT : REASON_SLURM;
     for (size_t at = 0; at < ARRAY_SIZE(shortfalls); at++) {
         if (str_starts(text, shortfalls[at]))
             return REASON_SLURM_INVALID;

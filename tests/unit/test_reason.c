@@ -62,6 +62,10 @@ static const struct {
     { "ResumeTimeout reached", REASON_SLURM_TIMEOUT },
     { "mine : ResumeTimeout reached", REASON_ADMINISTRATOR },
     { "Not responding", REASON_SLURM },
+    { "ResumeTimeout reached : ResumeTimeout reached", REASON_SLURM_TIMEOUT },
+    { "Low RealMemory (reported:90 < 100.00% of configured:100)", REASON_SLURM_INVALID },
+    { "gres/gpu count reported lower than configured (0 < 1)", REASON_SLURM_INVALID },
+    { "Low performance", REASON_ADMINISTRATOR },
     { "Not responding, looking into it", REASON_ADMINISTRATOR },
 };
 
