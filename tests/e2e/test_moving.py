@@ -37,6 +37,10 @@ def test_a_partition_moves_under_a_running_job(cluster):
     cluster.start(slurm=install_split_hook(cluster, old_nodes="old[1-2]", **old_programs(cluster)),
                   partitions={"batch": "Nodes=old[1-2] Default=YES", "trial": "Nodes=c[1-2]",
                               "other": "Nodes=old[1-2]"})
+    report = cluster.scloud("check", "--live").stdout
+    assert "old[1-2]" in report and "does not seem to run" not in report
+    assert len(cluster.guests.boots) == 1
+    cluster.wait_nodes("c[1-2]", "powered_down")
 
     cluster.power_up("old1,c1", wait=False)
     assert wait_until(lambda: old_calls(cluster)) == ["resume old1"]

@@ -22,7 +22,7 @@ SlurmctldLogFile=/var/log/slurm/slurmctld.log
 MailProg=/bin/true
 ProctrackType=proctrack/pgid
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
-SlurmctldParameters=idle_on_node_suspend,power_save_interval=1
+SlurmctldParameters=cloud_reg_addrs,idle_on_node_suspend,power_save_interval=1
 ResumeTimeout=90
 SuspendTimeout=2
 SuspendTime=600

@@ -48,8 +48,9 @@ def test_an_installation_stays_under_its_prefix(prefix, work):
 
 
 def test_examples_and_guest_scripts_are_installed(prefix):
-    for example in ("scloud.conf.example", "slurm.conf.example"):
-        assert (prefix / "share/scloud" / example).read_text() == (ROOT / example).read_text()
+    for example in ("scloud.conf.example", "slurm.conf.example", "packaging/alerts.yml"):
+        source = ROOT / example
+        assert (prefix / "share/scloud" / source.name).read_text() == source.read_text()
     for script in ("guest/boot.sh", "guest/scloud-spot-watch", "split-hook"):
         assert os.access(prefix / "share/scloud" / script, os.X_OK)
 
@@ -65,7 +66,7 @@ def test_every_command_and_option_is_in_the_manual(prefix):
     commands = re.findall(r"^  ([a-z-]+) ", output(scloud, "--help"), re.MULTILINE)
     assert "reconcile" in commands
     for command in commands:
-        assert re.search(rf"^scloud (.* )?{command}\b", page, re.MULTILINE), f"docs/commands.md lacks {command}"
+        assert re.search(rf"(?m)^scloud (.* )?{command}\b", page), f"docs/commands.md lacks {command}"
         for option in re.findall(r"^  (--[a-z-]+)", output(scloud, command, "--help"), re.MULTILINE):
             assert option in page, f"docs/commands.md lacks {command} {option}"
 
