@@ -125,6 +125,8 @@ static void sort_out_machines(struct pass *pass, struct slot *slot)
                 fail_node(pass, slot, &cause, 0);
             else
                 set_goal(pass, machine, GOAL_REMOVE, "it is from before this power-up");
+        } else if (machine->start_due && machine->calls >= START_TRIES) {
+            set_goal(pass, machine, GOAL_REMOVE, "it would not start, so a new instance takes its place");
         } else if (machine_is_dead(machine) || machine_has_vanished(pass, machine)) {
             replace_dead(pass, slot, machine);
         } else if (!slot->primary || is_better(slot, machine, slot->primary)) {
@@ -155,6 +157,14 @@ static void fail_at_deadline(struct pass *pass, struct slot *slot)
     struct machine *machine = slot->primary;
     const struct attempt *attempt = slot->attempt;
     struct error cause;
+    /* That it ran out of time says nothing about the image or the job. */
+    if (machine &&
+        fmax(machine->started_at, machine->accepted_at) > (slot->memo->asked_at + slot->deadline) / 2) {
+        error_set_code(&cause, ERR_THROTTLED, "LateLaunch",
+                       "the cloud gave an instance too late for ResumeTimeout");
+        fail_node(pass, slot, &cause, pass->now + pass->policy->quiet_period);
+        return;
+    }
     if (machine && machine->state == INSTANCE_RUNNING) {
         error_set_code(&cause, ERR_BOOT, "ResumeTimeout",
                        "the instance started, but slurmd never registered");

@@ -2,8 +2,7 @@
 #include "plan/pass.h"
 
 enum {
-    CHORES_AT_ONCE = 4,
-    START_TRIES = 3
+    CHORES_AT_ONCE = 4
 };
 /* Removal waits this long for the console's output. */
 static const double CONSOLE_PATIENCE = 30;
@@ -28,7 +27,7 @@ static bool may_carry_a_job(const struct pass *pass, const struct machine *machi
 static enum call_kind next_chore(struct pass *pass, const struct watch *watch, struct machine *machine)
 {
     if (machine->goal == GOAL_RUN)
-        return machine->start_due ? CALL_START : CALL_LIST;
+        return machine->start_due && machine->calls < START_TRIES ? CALL_START : CALL_LIST;
     if (!watch_is_current(pass, watch) || machine->state == INSTANCE_TERMINATED ||
         may_carry_a_job(pass, machine))
         return CALL_LIST;
@@ -90,8 +89,9 @@ static void take_failure(struct pass *pass, struct machine *machine, const struc
         report(pass, LEVEL_ERROR, "call_failed", about_machine(machine), "%s", reason_format(&cause, 0).text);
 
     machine->next_call_at = pass->now + fmax(delay, call->err.retry_after);
-    if (call->kind == CALL_START && (!is_passing(&cause) || machine->calls >= START_TRIES))
-        set_goal(pass, machine, GOAL_REMOVE, "it would not start, so a new instance takes its place");
+    /* An earlier try may have worked, so it is given up only if its node is still waiting. */
+    if (call->kind == CALL_START && !is_passing(&cause))
+        machine->calls = START_TRIES;
     else if (call->kind == CALL_STOP && (cause.cls == ERR_CONFIG || cause.cls == ERR_UNRECOGNISED))
         set_goal(pass, machine, GOAL_REMOVE, "it cannot be stopped");
 }

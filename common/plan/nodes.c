@@ -90,12 +90,11 @@ static int claim_of(const struct slot *slot, const struct machine *machine)
     return 4 * (machine->missing < 2) + 2 * has_address + in_use;
 }
 
-/* The other controller may have started what this one parked. */
+/* The other controller may have started it, or a worker that could not write the ledger. */
 static void take_back_if_in_use(struct pass *pass, const struct slot *slot, struct machine *machine)
 {
-    if (machine->goal != GOAL_PARK || machine->goal_at >= pass->cluster->doubt_since ||
-        machine->state != INSTANCE_RUNNING || machine->in_call || !machine->address ||
-        !str_eq(machine->address, slot->node->address))
+    if (machine->goal != GOAL_PARK || machine->state != INSTANCE_RUNNING || machine->in_call ||
+        !machine->address || !str_eq(machine->address, slot->node->address))
         return;
     set_goal(pass, machine, GOAL_RUN, "the stopped instance is running again, and Slurm is using it");
     machine->start_due = machine->stale = false;
@@ -121,7 +120,8 @@ static void choose_primary(struct pass *pass, struct slot *slot)
             continue;
         }
         /* That one is missing from listings does not show that Slurm is using the other. */
-        if (!is_alive(machine) || claim_of(slot, machine) % 4 < best % 4) {
+        bool comparable = machine->address || str_eq(slot->primary->address, slot->node->address);
+        if (!is_alive(machine) || (comparable && claim_of(slot, machine) % 4 < best % 4)) {
             set_goal(pass, machine, GOAL_REMOVE, "the node runs on another instance");
             continue;
         }
@@ -160,7 +160,8 @@ static void complete_address(struct pass *pass, const struct slot *slot, struct 
     bool left_by_us = !current || str_eq(current, slot->memo->address);
     bool is_wrong = str_eq(current, PLACEHOLDER_ADDRESS) || (left_by_us && !machine->adopted) ||
                     (slot->state & NODE_NOT_RESPONDING);
-    bool is_known = machine->started_at >= pass->cluster->doubt_since || machine_is_current(pass, machine);
+    const struct watch *watch = table_get(&pass->memory->watches, machine->watch);
+    bool is_known = fmax(machine->started_at, watch ? watch->listed_at : 0) >= pass->cluster->doubt_since;
     if (is_wrong && machine->address && !machine->addressed && !machine->missing && is_known &&
         !job_is_on_another(slot, machine))
         update_slurm_value(pass, SLURM_ADDRESS, slot->name, machine->address, NULL);
@@ -264,7 +265,7 @@ static void judge_up_node(struct pass *pass, struct slot *slot)
         return;
     }
     slot->memo->unbacked_since = slot->memo->suspended_at = machine->orphaned_at = 0;
-    machine->stale = false;
+    machine->stale = machine->start_due = false;
     complete_address(pass, slot, machine);
     if ((slot->state & NODE_INVALID_REG) && !machine->up_at) {
         if (machine->adopted || slot->has_running_job) {

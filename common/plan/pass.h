@@ -147,6 +147,9 @@ bool machine_has_vanished(const struct pass *pass, const struct machine *machine
 void settle_machines(struct pass *pass);
 
 /* chores.c */
+enum {
+    START_TRIES = 3
+};
 void plan_chores(struct pass *pass);
 void take_chore_answer(struct pass *pass, struct watch *watch, const struct call *call);
 

@@ -97,10 +97,10 @@ static void track_power_up(struct pass *pass, struct slot *slot)
 
 static void track_administrator(const struct pass *pass, struct slot *slot)
 {
-    /* Before 23.02 a time-out replaces an administrator's Reason. Later it is added to it. */
-    bool only_timed_out =
-        slot->author == REASON_SLURM_TIMEOUT && pass->world->slurm->settings.version >= 2302;
-    if (!(slot->state & (NODE_DOWN | NODE_DRAIN)) || slot->author == REASON_SCLOUD || only_timed_out)
+    /* Slurm replaces an administrator's Reason only at a time-out, and only before 23.02. */
+    bool only_slurms = slot->author == REASON_SLURM ||
+                       (slot->author == REASON_SLURM_TIMEOUT && pass->world->slurm->settings.version >= 2302);
+    if (!(slot->state & (NODE_DOWN | NODE_DRAIN)) || slot->author == REASON_SCLOUD || only_slurms)
         slot->memo->admin_down = false;
     else if (slot->author == REASON_ADMINISTRATOR)
         slot->memo->admin_down = true;

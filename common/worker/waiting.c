@@ -63,8 +63,15 @@ static bool is_done(const struct worker *worker, struct open_request *open, cons
 void open_requests_settle(struct worker *worker, const struct plan *plan, double now)
 {
     auto_ptrvec struct ptrvec waiting = { 0 }, done = { 0 }, good = { 0 };
-    ptrvec_foreach(struct open_request, open, &worker->open_requests)
-        ptrvec_add(is_done(worker, open, plan, now) ? &done : &waiting, open);
+    /* After a crash an open release is repeated, so a pause or keep that followed it must be too. */
+    bool release_is_open = false;
+    ptrvec_foreach(struct open_request, open, &worker->open_requests) {
+        enum request_kind kind = open->request->kind;
+        bool finished = is_done(worker, open, plan, now) &&
+                        !(release_is_open && (kind == REQUEST_PAUSE || kind == REQUEST_KEEP));
+        release_is_open |= !finished && kind == REQUEST_RELEASE;
+        ptrvec_add(finished ? &done : &waiting, open);
+    }
     ptrvec_release(&worker->open_requests);
     worker->open_requests = waiting;
     waiting = (struct ptrvec){ 0 };

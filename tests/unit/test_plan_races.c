@@ -58,6 +58,25 @@ static const struct scene_row rows[] = {
       "answer ok\n" "=>\n"
       "slurm restarts\n" "instance i7 running address=10.0.0.7\n" "node c1 idle 10.0.0.7\n" "=>\n"
       "wait 20\n" "=>\n" },
+    { "an instance that the cloud gave late is no failed boot", NULL,
+      "node c1 idle+powering_up\n" "=> create c1 small\n"
+      "wait 80\n" "answer ok\n" "=> address c1 10.0.0.1\n"
+      "node c1 idle+powering_up 10.0.0.1\n" "wait 15\n" "=> down c1 throttled LateLaunch; force c1\n" },
+    { "a drain that was lifted between two passes does not make Slurm's DOWN the administrator's", NULL,
+      "node c1 idle+drain+powered_down | mine\n" "=>\n"
+      "node c1 down+powered_down | Not responding\n" "=> resume c1\n" },
+    { "a second instance whose address is not yet known may be the one that Slurm uses", NULL,
+      C1_UP
+      "node c1 idle 10.0.0.7\n" "instance i7 pending node=c1\n" "=>\n"
+      "instance i7 running address=10.0.0.7\n" "=> destroy i1\n" },
+    { "a start that worked is not undone because its repeats fail", "on_suspend = \"stop\";",
+      "instance i7 stopped node=c1\n" "node c1 idle+powered_down\n" "=> stop i7\n"
+      "answer ok\n" "=>\n"
+      "node c1 idle+powering_up\n" "=> start i7\n"
+      "answer uncertain\n" "=>\n"
+      "=> start i7\n"
+      "answer auth\n" "instance i7 running address=10.0.0.7\n" "node c1 idle 10.0.0.7\n" "=>\n"
+      "wait 20\n" "=>\n" },
 };
 // clang-format on
 
