@@ -25,6 +25,9 @@ struct reason reason_format(const struct error *cause, double retry_at)
     text_clean_line(reason.text + length, sizeof(reason.text) - length - strlen(retry),
                     str_or(cause->text, "no details"));
     length = strlen(reason.text);
+    /* Clouds end their messages with a full stop, and ours goes on. */
+    if (*retry && reason.text[length - 1] == '.' && reason.text[length - 2] != '.')
+        length--;
     snprintf(reason.text + length, sizeof(reason.text) - length, "%s", retry);
 
     /* scontrol drops a quotation mark from the end of a value. */

@@ -9,6 +9,8 @@ static const struct {
     double retry_at;
     const char *reason;
 } formats[] = {
+    { ERR_CAPACITY, "NoValidHost", "No host.", 1,
+      "scloud:capacity NoValidHost: No host; retry at 00:00:01Z" },
     { ERR_CAPACITY, "NoRoom", "sold out", 0, "scloud:capacity NoRoom: sold out" },
     { ERR_QUOTA, "Full", "a=b", 63730, "scloud:quota Full: a=b; retry at 17:42:10Z" },
     { ERR_UNCERTAIN, "", "", 0, "scloud:outage Unspecified: no details" },
