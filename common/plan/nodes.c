@@ -93,11 +93,16 @@ static int claim_of(const struct slot *slot, const struct machine *machine)
 /* The other controller may have started it, or a worker that could not write the ledger. */
 static void take_back_if_in_use(struct pass *pass, const struct slot *slot, struct machine *machine)
 {
-    if (machine->goal != GOAL_PARK || machine->state != INSTANCE_RUNNING || machine->in_call ||
-        !machine->address || !str_eq(machine->address, slot->node->address))
+    /* It may also have parked and started one that this controller gave up and never deleted. */
+    bool overtaken = machine->goal == GOAL_REMOVE && machine->goal_at < pass->cluster->doubt_since &&
+                     !machine->accepted_at && machine_is_current(pass, machine) && !machine->missing;
+    if ((machine->goal != GOAL_PARK && !overtaken) || machine->state != INSTANCE_RUNNING ||
+        machine->in_call || !machine->address || !str_eq(machine->address, slot->node->address))
         return;
-    set_goal(pass, machine, GOAL_RUN, "the stopped instance is running again, and Slurm is using it");
-    machine->start_due = machine->stale = false;
+    machine->goal = GOAL_RUN;
+    machine->stale = machine->blamed = machine->console_due = false;
+    report(pass, LEVEL_INFO, "found", about_slot(slot),
+           "the instance is running again, and Slurm is using it");
 }
 
 static void choose_primary(struct pass *pass, struct slot *slot)

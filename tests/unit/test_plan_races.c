@@ -77,6 +77,11 @@ static const struct scene_row rows[] = {
       "=> start i7\n"
       "answer auth\n" "instance i7 running address=10.0.0.7\n" "node c1 idle 10.0.0.7\n" "=>\n"
       "wait 20\n" "=>\n" },
+    { "one that was given up before the other controller was in charge stays if Slurm is using it", NULL,
+      C1_UP
+      "cloud fails\n" "node c1 idle+powering_down 10.0.0.1\n" "=>\n"
+      "crash\n" "cloud works\n" "slurm restarts\n" "node c1 idle 10.0.0.1\n" "=>\n"
+      "=>\n" },
 };
 // clang-format on
 
