@@ -97,6 +97,7 @@ def test_sbatch_reboot_is_not_a_failed_boot(cluster):
     cluster.start(nodes="c[1-2]", policy={"max_boot_failures": 1, "max_job_attempts": 1})
     cluster.power_up("c1")
     old = cluster.wait_instances("c1")["c1"]
+    cluster.passes(1)  # until scloud has seen it up, a reboot so soon counts as part of the same power-up
     job = cluster.sbatch("--reboot", "-w", "c1")
     assert cluster.wait_job(job, "COMPLETED").restarts == 0
     # Later versions do not reboot a cloud node that is up.
@@ -108,6 +109,7 @@ def test_a_stopped_instance_is_started_again_until_its_pool_stops_wanting_it(clu
     cloud = cluster.start("ec2", pool={"on_suspend": "stop"})
     cluster.power_up("c[1-2]")
     before = cluster.wait_instances("c[1-2]")
+    cluster.passes(1)  # only an instance that scloud has seen working is kept
     cluster.power_down("c[1-2]")
     wait_until(lambda: [each.state for each in cloud.instances()] == ["stopped"] * 2)
     cluster.srun("-w", "c1", "true")
