@@ -74,14 +74,9 @@ static void silence(struct simulation *sim)
     tell(sim, "FAULT", "%s of %s answers nothing", instance->id, instance->node);
 }
 
-/* A staging copy's instance under one of our names, or one of ours that is no node. */
-static void add_stray(struct simulation *sim)
+void add_stray(struct simulation *sim, bool foreign, const char *node)
 {
-    bool foreign = one_in(sim, 2);
-    struct model_instance *instance = add_instance(sim, sim->site.pools[0].cloud,
-                                                   foreign          ? "a1"
-                                                   : one_in(sim, 2) ? "old7"
-                                                                    : "");
+    struct model_instance *instance = add_instance(sim, sim->site.pools[0].cloud, node);
     snprintf(instance->cluster, sizeof(instance->cluster), "%s", sim->site.cluster ? "new" : "lab");
     snprintf(instance->controller, sizeof(instance->controller), "%s", foreign ? "staging" : "ctl1");
     snprintf(instance->launch, sizeof(instance->launch), "stray-%s", instance->id);
@@ -91,6 +86,13 @@ static void add_stray(struct simulation *sim)
     instance->foreign = foreign;
     power_on(sim, instance, ERR_NONE);
     instance->slurmd_at = 0;
+}
+
+/* A staging copy's instance under one of our names, or one of ours that is no node. */
+static void draw_stray(struct simulation *sim)
+{
+    bool foreign = one_in(sim, 2);
+    add_stray(sim, foreign, foreign ? "a1" : one_in(sim, 2) ? "old7" : "");
 }
 
 static void kill_worker(struct host *host)
@@ -209,7 +211,7 @@ void strike(struct simulation *sim, void *unused, unsigned fault)
     else if (fault == FAULT_SILENT_NODE)
         silence(sim);
     else if (fault == FAULT_STRAY)
-        add_stray(sim);
+        draw_stray(sim);
     else if (fault == FAULT_CRASH)
         sim->active->fuse = 1 + one_of(sim, 30);
     else if (fault == FAULT_LOST_LEDGER)

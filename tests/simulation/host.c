@@ -2,67 +2,10 @@
  */
 #include <inttypes.h>
 #include <math.h>
-#include <sqlite3.h>
 #include <stdio.h>
 
 #include "simulation.h"
 #include "util/file.h"
-
-static struct simulation *watched;
-static struct ptrvec connections;
-
-/* A worker that has died runs on to the end of its step, with no effect on anything. */
-static int refuses_commit(void *unused)
-{
-    (void)unused;
-    struct host *host = watched->stepping;
-    bool refused = in_spell(watched, 0, FAULT_FULL_DISK) || (host && !survives(host));
-    if (host)
-        host->step_disturbed |= refused;
-    return refused;
-}
-
-static int forget_connection(unsigned event, void *unused, void *db, void *none)
-{
-    (void)event, (void)unused, (void)none;
-    ptrvec_remove(&connections, db);
-    return 0;
-}
-
-void release_page_caches(void)
-{
-    ptrvec_foreach(sqlite3, db, &connections)
-        sqlite3_db_release_memory(db);
-}
-
-static int watch_connection(sqlite3 *db, char **problem, const void *api)
-{
-    (void)problem, (void)api;
-    sqlite3_commit_hook(db, refuses_commit, NULL);
-    sqlite3_trace_v2(db, SQLITE_TRACE_CLOSE, forget_connection, NULL);
-    ptrvec_add(&connections, db);
-    return SQLITE_OK;
-}
-
-void watch_commits(struct simulation *sim)
-{
-    watched = sim;
-    sqlite3_auto_extension((void (*)(void))watch_connection);
-}
-
-/* Making the tables would take a fifth of a seed's time, so most begin with a copy of an empty ledger. */
-void copy_blank_ledger(const struct host *host)
-{
-    static struct strbuf blank;
-    struct error err;
-    auto_free char *path = xasprintf("%s/" LEDGER_FILE, host->name);
-    if (blank.length > 0) {
-        file_replace(path, blank.data, blank.length, 0600, &err);
-        return;
-    }
-    ledger_close(ledger_open(host->name, LEDGER_OWN, &err));
-    file_read(path, 1 << 20, &blank, &err);
-}
 
 static bool record(struct host *host, struct request *request)
 {

@@ -16,12 +16,13 @@ static const char usage[] =
     "  --twice           run each twice, and fail if the two differ\n"
     "  --length N        have jobs and faults go on N times as long\n"
     "  --without FAULT   leave a kind of fault out; may be repeated\n"
+    "  --stories         instead, play the few stories that are written by hand\n"
     "  --soak PASSES     instead, see that one worker's memory and descriptors stay flat\n";
 
 struct options {
     struct scenario first;
     long seeds, soak_passes;
-    bool keep_going, twice;
+    bool keep_going, twice, stories;
 };
 
 static bool read_count(const char *text, long *count)
@@ -49,15 +50,11 @@ static bool leave_out(const char *name, unsigned *faults)
 static bool read_options(int argc, char **argv, struct options *options)
 {
     static const struct option known[] = {
-        { "seed", required_argument, NULL, 's' },
-        { "seeds", required_argument, NULL, 'n' },
-        { "from", required_argument, NULL, 'f' },
-        { "keep-going", no_argument, NULL, 'k' },
-        { "twice", no_argument, NULL, 't' },
-        { "length", required_argument, NULL, 'l' },
-        { "without", required_argument, NULL, 'w' },
-        { "soak", required_argument, NULL, 'p' },
-        { NULL },
+        { "seed", required_argument, NULL, 's' },    { "seeds", required_argument, NULL, 'n' },
+        { "from", required_argument, NULL, 'f' },    { "keep-going", no_argument, NULL, 'k' },
+        { "twice", no_argument, NULL, 't' },         { "length", required_argument, NULL, 'l' },
+        { "without", required_argument, NULL, 'w' }, { "soak", required_argument, NULL, 'p' },
+        { "stories", no_argument, NULL, 'h' },       { NULL },
     };
     for (int letter; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         long count = 0;
@@ -65,6 +62,7 @@ static bool read_options(int argc, char **argv, struct options *options)
             (strchr("snflp", letter) && !read_count(optarg, &count)))
             return false;
         options->keep_going |= letter == 'k';
+        options->stories |= letter == 'h';
         options->twice |= letter == 't';
         options->first.telling |= letter == 's';
         if (letter == 's' || letter == 'f')
@@ -134,7 +132,9 @@ int main(int argc, char **argv)
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     sqlite3_vfs_register(sqlite3_vfs_find("unix-excl"), true);
 
-    bool passed = options.soak_passes ? soak(options.soak_passes) : run_seeds(&options);
+    bool passed = options.stories       ? play_stories()
+                  : options.soak_passes ? soak(options.soak_passes)
+                                        : run_seeds(&options);
     rmdir("ctl1");
     rmdir("ctl2");
     rmdir(folder);

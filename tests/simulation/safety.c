@@ -201,7 +201,7 @@ void check_launch(const struct flight *flight, struct model_instance *instance)
         return;
     instance->known[host_index(host)] = 1;
     check_only_one(flight, instance);
-    if (sim->edited < since && host->ledger_born < since)
+    if (sim->edited < since && sim->rewound < since && host->ledger_born < since)
         check_room(flight, instance, since);
     if (flight->call->kind == CALL_CREATE && !flight->call->repeat && !sim->site.alias && !sim->renamed &&
         flight->looked > sim->clock_stepped) {

@@ -40,7 +40,7 @@ static bool may_be_any_node(struct simulation *sim)
 {
     foreach_node(node, &sim->slurm) {
         const struct model_instance *instance = instance_of_boot(sim, node->guest);
-        if (instance && is_out_of_sight(sim, instance))
+        if (instance && (instance->given_up || is_out_of_sight(sim, instance)))
             return true;
     }
     return false;

@@ -100,8 +100,8 @@ struct host {
     struct worker *worker;       /* NULL if there is none */
     struct ledger *ledger;       /* the hooks' */
     const struct config *config; /* the one that the worker has */
-    bool forever;
-    bool off; /* the whole machine */
+    bool forever;                /* as under `reconcile --watch` */
+    bool off;                    /* the whole machine */
     bool rung, dead, step_disturbed;
     int fuse; /* the worker dies at this many more commands, calls and commits; 0: never */
     double wake_at, start_at;
@@ -221,10 +221,12 @@ struct model_instance *instance_of_boot(struct simulation *sim, int boot); /* or
 /* model_cloud.c */
 const struct driver *model_driver(const char *name);
 
-/* host.c */
+/* database.c */
 void watch_commits(struct simulation *sim); /* of every ledger opened from now on */
 void release_page_caches(void);
 void copy_blank_ledger(const struct host *host);
+
+/* host.c */
 bool submit_request(struct simulation *sim, struct host *host, struct request request);
 void run_hook(void *context, enum request_kind kind, unsigned nodes);
 void step_worker(struct host *host);
@@ -241,6 +243,7 @@ void end_flight(struct flight *flight);
 extern const char *const fault_names[FAULT_COUNT];
 void strike(struct simulation *sim, void *unused, unsigned fault);
 void disturb(struct simulation *sim, double seconds);
+void add_stray(struct simulation *sim, bool foreign, const char *node);
 void end_faults(struct simulation *sim);
 
 /* administrator.c */
@@ -277,6 +280,9 @@ void simulation_begin(struct simulation *sim, uint64_t seed);
 void simulation_advance(struct simulation *sim, double seconds);
 void simulation_end(struct simulation *sim);
 void run_scenario(struct simulation *sim, const struct scenario *scenario);
+
+/* stories.c */
+bool play_stories(void);
 
 /* soak.c */
 bool soak(long passes);
