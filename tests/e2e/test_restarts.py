@@ -67,7 +67,10 @@ def test_a_large_power_up_is_obeyed_once_the_guard_is_over(cluster):
 def test_a_pass_finds_what_a_missed_suspend_left(cluster):
     cluster.start("ec2", slurm={"SuspendProgram": "/bin/true"})
     cluster.power_up("c[1-2]")
+    cluster.kill_worker()  # a live one would see the power-down happen
     cluster.power_down("c1")
+    cluster.wait_instances("c[1-2]")
+    cluster.passes(1)
     cluster.wait_instances("c2")
 
 
