@@ -80,7 +80,7 @@ enum submission client_submit(const struct config *config, struct request *reque
 {
     if (state_dir_enter(config, true, err) < 0)
         return SUBMIT_FAILED;
-    for (double until = clock_monotonic() + LEDGER_PATIENCE;;) {
+    for (double until = 0;;) {
         struct error unrecorded;
         bool recorded = record(config, request, &unrecorded) == 0;
         bool had_ledger = ledger_exists(config->state_dir);
@@ -89,6 +89,9 @@ enum submission client_submit(const struct config *config, struct request *reque
         if (recorded)
             return SUBMIT_RECORDED;
         *err = unrecorded;
+        /* Counted from here, since on a busy machine the start itself may take that long. */
+        if (until == 0)
+            until = clock_monotonic() + LEDGER_PATIENCE;
         if (clock_monotonic() >= until)
             return SUBMIT_UNRECORDED;
         clock_sleep(had_ledger ? 0.1 : 0.005);

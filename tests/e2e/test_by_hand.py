@@ -1,6 +1,8 @@
 """The hooks, as an administrator runs them."""
-from support import BUILD
 from support.cluster import alive
+import shutil
+
+from support import BUILD
 from support.waiting import wait_until
 
 
@@ -141,3 +143,13 @@ def test_suspend_leaves_an_administrators_drain_and_down_in_place(cluster):
     cluster.by_hand("suspend", "c[1-2]")
     cluster.wait_node("c1", "powered_down", "drain", reason="a bad disk")
     cluster.wait_node("c2", "powered_down", "down", reason="mine")
+
+
+def test_the_first_request_outlasts_a_worker_that_is_slow_to_start(cluster):
+    cloud = cluster.start(slurm={"SlurmctldPrimaryOnProg": None})
+    (cluster.folder / "bin").mkdir()
+    command = shutil.copy(BUILD / "bin" / "scloud", cluster.folder / "bin" / "real")
+    # The worker, which makes the ledger, is started through the scloud beside the caller.
+    cluster.script("bin/scloud", f'/bin/sleep 4; exec {command} "$@"')
+    cluster.run(command, "reconcile")
+    assert cloud.calls("list")
