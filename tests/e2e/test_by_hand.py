@@ -1,8 +1,8 @@
 """The hooks, as an administrator runs them."""
-from support.cluster import alive
 import shutil
 
 from support import BUILD
+from support.cluster import alive
 from support.waiting import wait_until
 
 
