@@ -9,6 +9,7 @@
 #define RETRY "; retry at "
 #define SEPARATOR " | "
 #define TIMED_OUT "ResumeTimeout reached"
+#define SILENT "Not responding"
 
 struct reason reason_format(const struct error *cause, double retry_at)
 {
@@ -70,15 +71,17 @@ enum reason_author reason_author(const char *text)
     struct error cause;
     if (str_empty(text))
         return REASON_NONE;
+    /* From 23.02 Slurm adds its own words to whatever Reason there was, and from 23.11 a node that is back in
+     * service keeps its old one. So a silent node may carry the text of a hold that is long over. */
+    bool timed_out = strstr(text, " : " TIMED_OUT), silent = strstr(text, " : " SILENT);
     if (reason_parse(text, &cause))
-        return cause.cls == ERR_HEALTH ? REASON_ADMINISTRATOR : REASON_SCLOUD;
-    /* From 23.02 each time-out is added to whatever Reason there was. */
-    const char *added = strstr(text, " : " TIMED_OUT);
-    auto_free char *first = xstrndup(text, added ? (size_t)(added - text) : strlen(text));
+        return cause.cls == ERR_HEALTH ? REASON_ADMINISTRATOR : silent ? REASON_SLURM : REASON_SCLOUD;
+    auto_free char *first =
+        xstrndup(text, timed_out || silent ? (size_t)(strstr(text, " : ") - text) : strlen(text));
     if (str_eq(first, TIMED_OUT))
-        return REASON_SLURM_TIMEOUT;
-    if (str_eq(first, "Not responding") || str_eq(first, "Node unexpectedly rebooted"))
-        return added ? REASON_SLURM_TIMEOUT : REASON_SLURM;
+        return silent ? REASON_SLURM : REASON_SLURM_TIMEOUT;
+    if (str_eq(first, SILENT) || str_eq(first, "Node unexpectedly rebooted"))
+        return timed_out ? REASON_SLURM_TIMEOUT : REASON_SLURM;
     for (size_t at = 0; at < ARRAY_SIZE(shortfalls); at++) {
         if (str_starts(text, shortfalls[at]))
             return REASON_SLURM_INVALID;

@@ -98,6 +98,10 @@ static const struct scene_row rows[] = {
       "=>\n"
       "=>\n"
       "node c1 idle+not_responding 10.0.0.1\n" "=> down c1 lost Vanished; force c1\n" },
+    { "nor is silence under the Reason of an old hold, which 24.11 keeps", NULL,
+      C1_UP
+      "node c1 down+not_responding 10.0.0.1 | scloud:capacity No: x : Not responding\n" "=>\n"
+      "=>\n" },
     { "nor is silence, while it is listed", NULL,
       C1_UP
       "node c1 down+not_responding 10.0.0.1 | Not responding\n" "=>\n"

@@ -67,6 +67,11 @@ static const struct {
     { "ResumeTimeout reached : ResumeTimeout reached", REASON_SLURM_TIMEOUT },
     { "Low RealMemory (reported:90 < 100.00% of configured:100)", REASON_SLURM_INVALID },
     { "gres/gpu count reported lower than configured (0 < 1)", REASON_SLURM_INVALID },
+    { "scloud:capacity X: y : Not responding", REASON_SLURM },
+    { "ResumeTimeout reached : Not responding", REASON_SLURM },
+    { "Not responding : ResumeTimeout reached", REASON_SLURM_TIMEOUT },
+    { "scloud:health X: y : Not responding", REASON_ADMINISTRATOR },
+    { "mine : Not responding", REASON_ADMINISTRATOR },
     { "Low performance", REASON_ADMINISTRATOR },
     { "Not responding, looking into it", REASON_ADMINISTRATOR },
 };
