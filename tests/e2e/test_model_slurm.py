@@ -50,8 +50,10 @@ class RealSlurm:
                  for key, name in (("ResumeProgram", "resume"), ("SuspendProgram", "suspend"),
                                    ("ResumeFailProgram", "fail"))}
         parameters = "power_save_interval=1" + (",idle_on_node_suspend" if idle_on_suspend else "")
-        cluster.guests.bound = False
         cluster.add_nodes(f"c[1-{count}]")
+        # Some scripts give their node no address, and a look-up that fails would freeze slurmctld for all.
+        with open("/etc/hosts", "a") as hosts:  # isolate.sh's copy
+            print("127.255.255.255", *(f"c{n + 1}" for n in range(count)), file=hosts)
         cluster.start_slurm({**SETTINGS, **hooks, "SlurmctldPrimaryOnProg": None,
                              "AuthInfo": f"socket={cluster.folder}/munge.sock",
                              "SlurmctldParameters": parameters, "ReturnToService": return_to_service},

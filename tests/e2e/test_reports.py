@@ -119,7 +119,7 @@ def test_a_failed_boot_shows_its_console(cluster):
 def test_a_job_is_tagged_followed_and_billed(cluster):
     cloud = cluster.add_cloud("command", prices=["small=3600", "large=7200"])
     cluster.start(cloud, pool={"job_tags": True})
-    cloud.hold("create")
+    cloud.hold("create", carried_out=False)  # or a listing might find it
     srun = cluster.spawn("srun", "-A", "genomics", "-w", "c1",
                          "sh", "-c", "until [ -e end ]; do sleep 0.2; done")
     wait_until(lambda: cloud.held("create"))

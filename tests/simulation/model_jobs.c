@@ -129,6 +129,8 @@ static void place(struct model_slurm *slurm, struct model_job *job)
     notice(slurm, job, "is placed");
     foreach_node_of(node, job, slurm) {
         node->state ^= NODE_ALLOCATED | NODE_IDLE;
+        if (slurm->version >= 2311)
+            node->reason[0] = '\0';
         node->changed = slurm->moment;
     }
 }

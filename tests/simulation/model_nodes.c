@@ -35,9 +35,19 @@ static void set_reason(const struct model_slurm *slurm, struct model_node *node,
     node->reason_time = floor(slurm->now);
 }
 
-static void drop_idle_reason(struct model_node *node)
+/* From 23.02 Slurm's own reasons are added to the one that is there. */
+static void add_reason(const struct model_slurm *slurm, struct model_node *node, const char *words)
 {
-    if (!(node->state & OUT_OF_USE))
+    bool appends = slurm->version >= 2302 && node->reason[0];
+    auto_free char *reason = xasprintf("%s%s%s", appends ? node->reason : "", appends ? " : " : "", words);
+    if (!appends || !strstr(node->reason, words))
+        set_reason(slurm, node, reason);
+}
+
+/* From 23.11, without accounting storage, old text stays until the node is given a job. */
+static void drop_idle_reason(const struct model_slurm *slurm, struct model_node *node)
+{
+    if (!(node->state & OUT_OF_USE) && slurm->version < 2311)
         node->reason[0] = '\0';
 }
 
@@ -150,7 +160,7 @@ bool model_update_node(struct model_slurm *slurm, struct model_node *node, enum 
     }
     if (verb >= SLURM_DOWN)
         node->changed = ++slurm->moment;
-    drop_idle_reason(node);
+    drop_idle_reason(slurm, node);
     return taken;
 }
 
@@ -161,7 +171,7 @@ static void return_to_service(struct model_slurm *slurm, struct model_node *node
         return;
     set_base(node, NODE_IDLE);
     clear_flags(node, 0);
-    drop_idle_reason(node);
+    drop_idle_reason(slurm, node);
     node->last_busy = slurm->now;
     notice(slurm, node, "returns to service");
 }
@@ -208,8 +218,8 @@ static void ping(struct model_slurm *slurm, struct model_node *node)
             return_to_service(slurm, node);
         node->last_response = slurm->now;
     } else if (silence > slurm->slurmd_timeout && !(node->state & NODE_DOWN)) {
-        if (!node->reason[0])
-            set_reason(slurm, node, "Not responding");
+        if (!node->reason[0] || slurm->version >= 2302)
+            add_reason(slurm, node, "Not responding");
         node->state |= NODE_NOT_RESPONDING;
         notice(slurm, node, "is set down for not responding");
         set_down(slurm, node);
@@ -230,7 +240,7 @@ static bool begins_power_up(struct model_slurm *slurm, struct model_node *node)
     node->state |= NODE_POWERING_UP | NODE_NOT_RESPONDING;
     node->asked_at = slurm->now;
     node->guest = 0;
-    drop_idle_reason(node);
+    drop_idle_reason(slurm, node);
     notice(slurm, node, "is powering up");
     return true;
 }
@@ -259,11 +269,10 @@ static bool times_out(struct model_slurm *slurm, struct model_node *node)
     if (!(node->state & NODE_POWERING_UP) || slurm->now <= node->asked_at + slurm->resume_timeout)
         return false;
     notice(slurm, node, "reaches ResumeTimeout");
-    bool appends = slurm->version >= 2302 && node->reason[0];
-    auto_free char *reason =
-        xasprintf("%s%sResumeTimeout reached", appends ? node->reason : "", appends ? " : " : "");
-    set_reason(slurm, node, reason);
+    add_reason(slurm, node, "ResumeTimeout reached");
     node->state |= NODE_POWERED_DOWN;
+    if (slurm->version >= 2311)
+        clear_flags(node, NODE_NOT_RESPONDING);
     set_down(slurm, node);
     clear_flags(node, NODE_DRAIN | NODE_POWER_DOWN | NODE_POWERING_UP);
     node->last_busy = 0;
