@@ -166,7 +166,7 @@ static void pass_verdict(struct pass *pass, const struct slurm_job *job, const s
     struct reason reason = reason_format(cause, 0);
     auto_free char *mark = xasprintf(" %s: ", cause->code);
     memo->comment_due = memo->delayed = false;
-    if (comment_has(job, mark) && !(cancel && str_eq(memo->cause, reason.text))) {
+    if (comment_has(job, mark) && !cancel) {
         str_set(&memo->comment, reason.text);
         memo->judged |= cause->cls == ERR_LIMIT;
         memo->attempts = 0;

@@ -65,7 +65,7 @@ void model_read_jobs(struct model_slurm *slurm, enum job_scope scope, struct ptr
             .started = job->started,
             .ended = job->ended,
             .cpus = job->size,
-            .min_nodes = job->size,
+            .min_nodes = job->state == JOB_PENDING && job->restarts == 0 ? job->size : 0,
         };
         shown->label = xstrdup(shown->id);
         foreach_node(node, slurm) {

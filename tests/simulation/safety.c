@@ -214,7 +214,8 @@ void check_launch(const struct flight *flight, struct model_instance *instance)
 
 static void check_claim(struct host *host, struct model_node *node, enum slurm_verb verb, const char *text)
 {
-    if (!node->claimed || verb < SLURM_DOWN || (verb == SLURM_DOWN && str_eq(text, node->reason)))
+    if (!node->claimed || verb < SLURM_DOWN ||
+        (verb == SLURM_DOWN && (str_eq(text, node->reason) || str_starts(text, "admin"))))
         return;
     bool knowable = host->claims_read >> node_index(&host->sim->slurm, node) & 1;
     if (node->claimed < host->looked && knowable)

@@ -82,6 +82,10 @@ static const struct scene_row rows[] = {
       "cloud fails\n" "node c1 idle+powering_down 10.0.0.1\n" "=>\n"
       "crash\n" "cloud works\n" "slurm restarts\n" "node c1 idle 10.0.0.1\n" "=>\n"
       "=>\n" },
+    { "a job that was told but not cancelled is cancelled by the next worker", "max_instances = 1;",
+      "node c[1-2] idle+powered_down\n" "job 5 pending - needs=2 | scloud:limit NeverFits: x\n"
+      "=> cancel 5\n",
+      "unsatisfiable = \"cancel\";" },
 };
 // clang-format on
 
