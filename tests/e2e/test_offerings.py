@@ -109,6 +109,8 @@ def test_a_job_over_the_quota_waits_without_churn_until_it_is_raised(cluster):
 
 @pytest.mark.parametrize("limit", ["capacity", "cap"])
 def test_the_same_ten_of_a_hundred_win_on_every_pass(cluster, limit):
+    # The hold must outlast the power-down, which takes later versions up to six seconds.
+    cluster.config["policy"].update(quiet_period=12, max_quiet_period=12)
     cloud = cluster.start("ec2", nodes="c[001-100]", slurm={"ResumeTimeout": 600}, pool={
         "types": "c5.large", "subnets": "subnet-a", "max_instances": 10 if limit == "cap" else None})
     cluster.guests.silent.update(expand("c[001-100]"))
