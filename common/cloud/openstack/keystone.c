@@ -147,13 +147,15 @@ static int find_endpoint(json_object *catalog, const char *type, const struct op
     auto_free char *names = strvec_join(&regions, ", ");
     if (!wanted->region_name && regions.count > 1)
         return error_set_code(err, ERR_CONFIG, "RegionNeeded", "set region to one of: %s", names);
-    if (!*url && regions.count && wanted->region_name)
-        return error_set_code(err, ERR_CONFIG, "EndpointNotFound",
-                              "region %s has no %s service; these do: %s", wanted->region_name, type, names);
-    if (!*url)
-        return error_set_code(err, ERR_CONFIG, "EndpointNotFound",
-                              "the catalog has no %s service with the interface \"%s\"", type, interface);
-    return 0;
+    if (*url)
+        return 0;
+    if (regions.count && wanted->region_name)
+        error_set_code(err, ERR_CONFIG, "EndpointNotFound", "region %s has no %s service; these do: %s",
+                       wanted->region_name, type, names);
+    else
+        error_set_code(err, ERR_CONFIG, "EndpointNotFound",
+                       "the catalog has no %s service with the interface \"%s\"", type, interface);
+    return -1;
 }
 
 static int read_catalog(json_object *catalog, const struct openstack_credentials *wanted,
