@@ -41,9 +41,12 @@ double time_parse(const char *text)
 
     if (!rest)
         return 0;
-    if (*rest == '.')
-        for (rest++; isdigit((unsigned char)*rest); rest++, digit /= 10)
+    if (*rest == '.') {
+        for (rest++; isdigit((unsigned char)*rest); rest++) {
             fraction += (*rest - '0') * digit;
+            digit /= 10;
+        }
+    }
     if (*rest)
         rest = strptime(rest, "%z", &zone);
     if (!rest || *rest)
