@@ -59,14 +59,31 @@ def provoke_launches(cluster, clouds):
 
 
 def short_jobs(cluster, *options):
-    return cluster.run("squeue", "-h", "-p", "a,b", *options).stdout
+    return cluster.run("squeue", "-h", "-p", "a,b", *options, env={"SLURM_TIME_FORMAT": "%s"}).stdout
+
+
+def drained(cluster, *options):
+    """Whether no such job is left. A restart can leave a job RUNNING that Slurm never sends to its node.
+
+    That is no fault of scloud's if the nodes are up on their own instances, so such a job is requeued.
+    """
+    fields = "JobArrayID:|,StartTime:|,NodeList:"
+    for line in short_jobs(cluster, "-t", "running", "-O", fields).splitlines():
+        job, started, hostlist = line.split("|")
+        if time.time() - int(started) > 20:
+            addresses = {(each.node, each.address) for each in cluster.instances()}
+            for node in cluster.nodes(hostlist).values():
+                assert node.matches("up") and (node.name, node.address) in addresses
+            print(f"Slurm never launched job {job}")
+            cluster.scontrol("requeue", job)
+    return not short_jobs(cluster, *options)
 
 
 def restart_controller(cluster, signal):
     """Slurm itself loses a job that is just arriving, starting or ending, so those are let through first."""
     for partition in "ab":
         cluster.scontrol("update", f"partition={partition}", "state=down")  # until the restart
-    wait_until(lambda: not short_jobs(cluster, "-t", "running"))
+    wait_until(lambda: drained(cluster, "-t", "running"))
     if signal == "KILL":
         saved, now = cluster.folder / "state" / "job_state", time.time()
         cluster.sbatch("--hold", "-J", "saved", "-p", "a")
@@ -104,7 +121,7 @@ def test_three_hundred_jobs_outlast_refusals_kills_and_restarts(cluster):
         cloud.restore()
 
     cluster.run("scancel", "-n", "saved")
-    wait_until(lambda: not short_jobs(cluster), "the queue to empty", timeout=180)
+    wait_until(lambda: drained(cluster), "the queue to empty", timeout=180)
     busy.finish()
     ends = collections.Counter(job.state for job in cluster.jobs().values() if job.state != "CANCELLED")
     assert ends == {"COMPLETED": ROUNDS * JOBS_A_ROUND + 1}
