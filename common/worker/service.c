@@ -311,7 +311,7 @@ enum service_end service_run(struct config *config, int lock, const struct servi
 {
     struct service service = { .options = options, .lock = lock, .bell = -1, .signals = -1 };
     auto_free char *pid_file = xasprintf("%s/worker.pid", config->state_dir);
-    auto_close int announcement = worker_announce(config->path);
+    __attribute__((unused)) auto_close int announcement = worker_announce(config->path);
     write_pid_file(pid_file, !options->forever);
     enum service_end end = begin(&service, config, err) < 0 ? SERVICE_FAILED : serve(&service);
 

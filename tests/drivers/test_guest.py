@@ -4,8 +4,10 @@ import email.mime.multipart
 import email.mime.text
 import gzip
 import json
+import pathlib
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -25,11 +27,7 @@ def split(tmp_path_factory):
     """User data as [(type, text)], by Debian's cloud-init. Installing it would change the host's boot."""
     unpacked = BUILD / "cloud-init"
     if not unpacked.exists():
-        folder = tmp_path_factory.mktemp("cloud-init")
-        steps = 'apt-get download cloud-init && dpkg-deb -x ./*.deb "$0.$$" && mv -T "$0.$$" "$0"'
-        subprocess.run(["sh", "-c", steps, unpacked], cwd=folder, capture_output=True)
-    if not unpacked.exists():
-        unavailable("needs Debian's cloud-init package, which apt-get could not download")
+        unavailable("needs Debian's cloud-init package, which scripts/test unpacks")
     sys.path.append(str(unpacked / "usr/lib/python3/dist-packages"))
     from cloudinit import helpers, user_data, util
 
@@ -107,10 +105,12 @@ EC2_HEADER = ("X-aws-ec2-metadata-token", "session")
 
 
 @pytest.fixture
-def guest(tmp_path):
-    made = Guest(tmp_path / "guest")
-    yield made
-    made.metadata.stop()
+def guest():
+    # Not under $TMPDIR, which may be in the /run that the guest replaces.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        made = Guest(pathlib.Path(folder))
+        yield made
+        made.metadata.stop()
 
 
 def multipart(*parts):

@@ -142,7 +142,8 @@ class Cluster(Slurm):
         if "\nSCLOUD_SANITIZE:STRING=\n" in (BUILD / "CMakeCache.txt").read_text():
             return program
         settings = [f"{name}={value}" for name, value in self._sanitizer_env.items()]
-        return self.script(program.name, f'exec /usr/bin/env {shlex.join([*settings, str(program)])} "$@"')
+        name = program.name if program.is_relative_to(BUILD) else f"copy-of-{program.name}"
+        return self.script(name, f'exec /usr/bin/env {shlex.join([*settings, str(program)])} "$@"')
 
     def spy_on(self, hook):
         """A program for slurm.conf that notes each call for hook_calls(), then runs the hook."""
