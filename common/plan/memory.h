@@ -102,6 +102,7 @@ struct node_memo {
     struct strvec jobs;    /* the ids of those that have waited in this power-up */
     char *address;         /* the last that Slurm took from us */
     char *cause;           /* the Reason that we set it DOWN with */
+    char *leftover;        /* an administrator's Reason that Slurm has kept on it though it is in service */
     double failed_at, hold_until;
     bool held;       /* Slurm has shown it both DOWN and powered down, so the DOWN has stuck */
     bool admin_down; /* under an administrator's Reason, which Slurm may since have overwritten */

@@ -95,6 +95,24 @@ static void track_power_up(struct pass *pass, struct slot *slot)
     }
 }
 
+/* From 23.11 a Reason may outlive the DOWN that it explained, and Slurm then adds its own words to it. */
+static void see_past_leftover(struct slot *slot)
+{
+    struct node_memo *memo = slot->memo;
+    const char *reason = slot->author == REASON_ADMINISTRATOR ? slot->node->reason : NULL;
+    if (!(slot->state & (NODE_DOWN | NODE_DRAIN))) {
+        str_set(&memo->leftover, reason);
+        return;
+    }
+    const char *added =
+        memo->leftover && str_starts(reason, memo->leftover) ? reason + strlen(memo->leftover) : "";
+    enum reason_author author = str_starts(added, " : ") ? reason_author(added + strlen(" : ")) : REASON_NONE;
+    if (author == REASON_SLURM || author == REASON_SLURM_TIMEOUT)
+        slot->author = author;
+    else
+        str_set(&memo->leftover, NULL);
+}
+
 static void track_administrator(const struct pass *pass, struct slot *slot)
 {
     /* Slurm replaces an administrator's Reason only at a time-out, and only before 23.02. */
@@ -134,6 +152,7 @@ void gather_slots(struct pass *pass)
         obtain_slot(pass, memo->record.key);
     gather_jobs(pass);
     ptrvec_foreach(struct slot, slot, &pass->slots) {
+        see_past_leftover(slot);
         track_administrator(pass, slot);
         if (slot->phase == PHASE_BOOTING)
             track_power_up(pass, slot);

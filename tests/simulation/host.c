@@ -92,7 +92,7 @@ void forget_what_was_known(struct host *host)
 {
     struct simulation *sim = host->sim;
     host->ledger_born = ++sim->slurm.moment;
-    host->claims_read = host->claims_stored = 0;
+    host->claims_read = host->claims_stored = host->resumes_read = host->resumes_stored = 0;
     memset(host->creates, 0, sizeof(host->creates));
     memset(host->instances, 0, sizeof(host->instances));
     lift_restraints(sim);
@@ -141,6 +141,7 @@ static void use_config(struct host *host)
 static void note_stored(struct host *host)
 {
     host->claims_stored = host->claims_read;
+    host->resumes_stored = host->resumes_read;
     ptrvec_foreach(struct model_instance, instance, &host->sim->instances) {
         unsigned long *known = &instance->known[host_index(host)];
         if (!instance->shown[host_index(host)])

@@ -41,12 +41,15 @@ static bool reason_is_overwritten(const struct simulation *sim, const struct mod
 void note_claims(struct host *host)
 {
     struct model_slurm *slurm = &host->sim->slurm;
-    host->claims_read = 0;
+    host->claims_read = host->resumes_read = 0;
     foreach_node(node, slurm) {
         unsigned bit = 1U << node_index(slurm, node);
         bool shown = str_starts(node->reason, "admin") && (node->state & (NODE_DOWN | NODE_DRAIN));
         if (shown || ((host->claims_stored & bit) && reason_is_overwritten(host->sim, node)))
             host->claims_read |= bit;
+        if (str_starts(node->reason, "admin") &&
+            (!shown || ((host->resumes_stored & bit) && strstr(node->reason, " : "))))
+            host->resumes_read |= bit;
     }
 }
 

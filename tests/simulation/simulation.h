@@ -107,6 +107,7 @@ struct host {
     double wake_at, start_at;
     unsigned long began, looked, ledger_born; /* moments: the first two are of its latest step */
     unsigned claims_read, claims_stored;      /* the nodes that it has seen as an administrator's */
+    unsigned resumes_read, resumes_stored;    /* those that it has seen in service under such a Reason */
     struct bucket creates[CLOUDS], instances[CLOUDS];
 };
 

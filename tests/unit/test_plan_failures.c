@@ -26,7 +26,12 @@ static const struct scene_row rows[] = {
       "node c3 down+drain+powered_down | ResumeTimeout reached\n"
       "node c4 down+powered_down | mine : ResumeTimeout reached\n" "wait 900\n" "=>\n"
       "idle\n" },
-    { "even if Slurm has overwritten its Reason", NULL,
+    { "a Reason that was left on a node in service is no longer theirs", NULL,
+      "node c[1-2] idle+powered_down | mine\n" "=>\n"
+      "node c1 down+powered_down | mine : Not responding\n" "node c2 down+powered_down | mine\n"
+      "=> resume c1\n"
+      "node c1 idle+powered_down\n" "node c2 down+powered_down | mine : ResumeTimeout reached\n" "=>\n" },
+    { "an administrator's DOWN stands even if Slurm has overwritten its Reason", NULL,
       C1_BOOTING
       "node c1 down+powering_up 10.0.0.1 | mine\n" "=>\n"
       "node c1 down+powered_down 10.0.0.1 | ResumeTimeout reached\n" "=> destroy i1\n"
